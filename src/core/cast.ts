@@ -1,0 +1,66 @@
+import {
+  allocate,
+  type Datatype,
+  describeValues,
+  type FloatDatatype,
+  type IntegerDatatype,
+  isFloat,
+  type NumericData,
+  type NumericDatatype,
+  RANGE,
+} from './datatype.js';
+import { badRequest, type GatewayError } from './errors.js';
+import { fromHalf, toHalf } from './half.js';
+import { labelOf, numberAt, positionOf, type Tensor } from './tensor.js';
+
+/** Converts exactly, or rounds once to a float type, or refuses with the position of the value. */
+export function cast(tensor: Tensor, datatype: Datatype): Tensor {
+  const { name, parameters, shape, nulls } = tensor;
+  if (tensor.untyped) return { ...tensor.untyped.as(datatype, name), parameters };
+  if (tensor.datatype === datatype) return tensor;
+  if (tensor.datatype === 'BYTES' || datatype === 'BYTES') {
+    throw badRequest(`${labelOf(name)} is ${tensor.datatype}, but the model takes ${datatype}`);
+  }
+  const data = allocate(datatype, tensor.data.length);
+  for (let index = 0; index < data.length; index++) {
+    const value = nulls?.[index] ? emptyValue(datatype) : numberAt(tensor, index);
+    if (!store(data, index, datatype, value)) throw misfit(positionOf(name, shape, index), String(value), datatype);
+  }
+  return { name, datatype, shape, data, parameters, nulls };
+}
+
+/** What stands in the slot of a null. */
+export function emptyValue(datatype: NumericDatatype): number {
+  return isFloat(datatype) ? Number.NaN : 0;
+}
+
+export function misfit(position: string, value: string, datatype: Datatype): GatewayError {
+  return badRequest(`${position} is ${value}, which is not a valid ${datatype}; send ${describeValues(datatype)}`);
+}
+
+/** Stores a value and says whether it fitted: exactly for an integer type, without overflow for a float type. */
+export function store(data: NumericData, index: number, datatype: NumericDatatype, value: number | bigint): boolean {
+  return isFloat(datatype) ? storeFloat(data, index, datatype, value) : storeInteger(data, index, datatype, value);
+}
+
+function storeInteger(data: NumericData, index: number, datatype: IntegerDatatype, value: number | bigint): boolean {
+  if (typeof value === 'number' && !Number.isInteger(value)) return false;
+  if (value < RANGE[datatype][0] || value > RANGE[datatype][1]) return false;
+  data[index] = datatype === 'INT64' || datatype === 'UINT64' ? BigInt(value) : Number(value);
+  return true;
+}
+
+function storeFloat(data: NumericData, index: number, datatype: FloatDatatype, value: number | bigint): boolean {
+  const double = typeof value === 'bigint' && datatype !== 'FP64' ? roundToOdd(value) : Number(value);
+  const half = datatype === 'FP16' || datatype === 'BF16';
+  data[index] = half ? toHalf(double, datatype) : double;
+  const stored = half ? fromHalf(data[index] as number, datatype) : (data[index] as number);
+  return Number.isFinite(stored) || !Number.isFinite(double);
+}
+
+/** A double that rounds to a narrower float just as the integer itself would: lost bits leave a sticky last bit. */
+function roundToOdd(value: bigint): number {
+  if (value < 0n) return -roundToOdd(-value);
+  if (value < 2n ** 53n) return Number(value);
+  return Number((value >> 12n) | ((value & 0xfffn) === 0n ? 0n : 1n)) * 4096;
+}

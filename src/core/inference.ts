@@ -1,0 +1,88 @@
+import type { JsonObject } from './json.js';
+import type { HttpHeaders, HttpReply, HttpRequest } from './message.js';
+import type { Selector, Signature } from './signature.js';
+import type { Tensor } from './tensor.js';
+
+export type Operation = 'predict' | 'explain' | 'workflow' | 'classify' | 'regress' | 'feedback';
+
+export interface RequestedOutput {
+  readonly name: string;
+  readonly parameters?: JsonObject;
+}
+
+/** What a frontend reads from a body: a V2 inference request, and the little that other protocols add to it. */
+export interface Payload {
+  readonly id?: string;
+  readonly inputs: readonly Tensor[];
+  readonly outputs?: readonly RequestedOutput[];
+  readonly parameters?: JsonObject;
+  readonly signatureName?: string;
+  /** The inputs are a table's columns: in an order that the caller chose, or under JSON keys, which have none. */
+  readonly table?: 'ordered' | 'keyed';
+  /** The caller sent one item. Its tensors have been given a batch axis of 1, which its answer loses again. */
+  readonly item?: boolean;
+  /** The caller's own server would ignore inputs that the model does not take. */
+  readonly ignoreExtraInputs?: boolean;
+
+  // The rest means something only to a backend of the caller's protocol, and is dropped on the way to any other.
+  /** The protocol's name for the body's layout, such as `dataframe_split`. */
+  readonly form?: string;
+  /** Row labels, which are merged and cut along with the rows. */
+  readonly index?: Tensor;
+  readonly extras?: JsonObject;
+}
+
+/** A call as it arrives, before anything has needed its values. */
+export interface Incoming extends Omit<Selector, 'signatureName'> {
+  readonly protocol: string;
+  readonly operation: Operation;
+  /** The bytes as sent, where the transport has a form that can be relayed. */
+  readonly message?: HttpRequest;
+  /** Bytes held in memory on its behalf. */
+  readonly size: number;
+  /** Parses on the first call. */
+  payload(): Payload;
+}
+
+/** A call that is bound to a model and ready for its backend. */
+export interface InferRequest extends Payload, Selector {
+  /** The backend's name for the model. */
+  readonly model: string;
+  readonly operation: Operation;
+  readonly signature: Signature;
+  /** Set when the body goes to the backend unparsed; `inputs` is then empty. */
+  readonly relay?: HttpRequest;
+}
+
+export interface InferResponse {
+  readonly id?: string;
+  readonly version?: string;
+  readonly outputs: readonly Tensor[];
+  readonly parameters?: JsonObject;
+  /** The outputs are a table's columns. */
+  readonly table?: boolean;
+  /** The batch axis has been dropped, for a caller that sent one item. */
+  readonly item?: boolean;
+  /** The backend's allow-listed reply headers. */
+  readonly headers?: HttpHeaders;
+
+  // As in a request, these reach only a caller of the backend's protocol.
+  readonly form?: string;
+  readonly extras?: JsonObject;
+  /** The backend's own bytes, which such a caller gets in place of the outputs. */
+  readonly relay?: HttpReply;
+  /** Parses a relayed reply after the fact. */
+  readonly read?: () => InferResponse;
+}
+
+/** The id that ties a call to one stateful sequence on one replica. */
+export function sequenceOf({ parameters }: Payload): string | undefined {
+  const id = parameters?.get('sequence_id');
+  const text = typeof id === 'object' && id !== null && 'text' in id ? String(id.text) : id;
+  return typeof text === 'string' && text !== '' && text !== '0' ? text : undefined;
+}
+
+/** A stateful call is never batched, cached, retried, shadowed or sent to a fallback. */
+export function isStateful(request: InferRequest): boolean {
+  return request.operation === 'feedback' || sequenceOf(request) !== undefined;
+}

@@ -1,0 +1,39 @@
+import type { InferRequest, Operation } from './inference.js';
+import type { HttpRequest } from './message.js';
+import type { Service } from './service.js';
+import type { Selector, Signature } from './signature.js';
+
+/** What a kind of backend can carry. The binding asks this, and never what the backend is called. */
+export interface Traits {
+  /** Shared by a protocol's frontend and backend, and by its REST and gRPC forms. */
+  readonly protocol: string;
+  readonly operations: readonly Operation[];
+  /** It has a way to say null. */
+  readonly nulls?: boolean;
+  /** It takes request parameters. Where it does not, a request with parameters is refused. */
+  readonly parameters?: boolean;
+  /** It knows model versions. Elsewhere a model has the one version that its config gives. */
+  readonly versions?: boolean;
+  /** It knows TF Serving's version labels and signature names. */
+  readonly signatures?: boolean;
+  /** It picks outputs by name. Elsewhere the gateway filters the reply. */
+  readonly selectsOutputs?: boolean;
+  /** The values that a model's `sendAs` may have. */
+  readonly forms?: readonly string[];
+  /** The form in which a bound request goes, where neither its caller nor `sendAs` chose one. */
+  defaultForm?(request: InferRequest): string;
+  /** Whether this body may go unparsed. Absent where nothing can be relayed. */
+  canRelay?(message: HttpRequest, signature: Signature, renamed: boolean): boolean;
+}
+
+/** One place that runs models: a server's address, or the ONNX worker. `model` is the backend's own name for one. */
+export interface Replica {
+  readonly infer: Service;
+  /** Resolves to an empty signature where the backend has none, and rejects where it could not be asked. */
+  describe(model: string, selector: Selector): Promise<Signature>;
+  ready(model: string, selector: Selector): Promise<boolean>;
+  /** Whether the server is up at all, asked in its protocol's own way. */
+  healthy(): Promise<boolean>;
+  /** Lets the calls in flight finish, then releases everything. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,92 @@
+import { allocate, type NumericData, type NumericDatatype } from './datatype.js';
+import { elementCount, isBytes, type Tensor, type TensorData } from './tensor.js';
+
+/** Rows `start` to `end`, as a view. */
+export function sliceRows(tensor: Tensor, start: number, end: number): Tensor {
+  const { name, datatype, data, parameters, mediaType } = tensor;
+  const trailing = tensor.shape.slice(1);
+  const from = start * elementCount(trailing);
+  const to = end * elementCount(trailing);
+  const nulls = tensor.nulls?.subarray(from, to);
+  return {
+    name,
+    datatype,
+    shape: [end - start, ...trailing],
+    data: isBytes(data) ? data.slice(from, to) : data.subarray(from, to),
+    parameters,
+    mediaType,
+    nulls: nulls?.includes(1) ? nulls : undefined,
+  };
+}
+
+/** Joins tensors that agree in datatype and trailing dimensions. */
+export function concatRows(tensors: readonly Tensor[]): Tensor {
+  const { name, datatype, shape, parameters, mediaType } = tensors[0]!;
+  const rows = tensors.reduce((sum, tensor) => sum + tensor.shape[0]!, 0);
+  const data =
+    datatype === 'BYTES'
+      ? tensors.flatMap((tensor) => tensor.data as readonly Buffer[])
+      : concatData(
+          datatype,
+          tensors.map((tensor) => tensor.data),
+        );
+  const nulls = tensors.some((tensor) => tensor.nulls)
+    ? Buffer.concat(tensors.map((tensor) => tensor.nulls ?? new Uint8Array(tensor.data.length)))
+    : undefined;
+  return { name, datatype, shape: shape.with(0, rows), data, parameters, mediaType, nulls };
+}
+
+function concatData(datatype: NumericDatatype, parts: readonly TensorData[]): NumericData {
+  const joined = allocate(
+    datatype,
+    parts.reduce((sum, part) => sum + part.length, 0),
+  );
+  let at = 0;
+  for (const part of parts) {
+    joined.set(part as never, at);
+    at += part.length;
+  }
+  return joined;
+}
+
+/** A tensor of `shape` whose element `i` is element `source(i)` of the given one. */
+export function gather(tensor: Tensor, shape: readonly number[], source: (index: number) => number): Tensor {
+  const { name, datatype, parameters, mediaType } = tensor;
+  const count = elementCount(shape);
+  const data = datatype === 'BYTES' ? new Array<Buffer>(count) : allocate(datatype, count);
+  for (let index = 0; index < count; index++) data[index] = tensor.data[source(index)]!;
+  const nulls = tensor.nulls && Uint8Array.from({ length: count }, (_, index) => tensor.nulls![source(index)]!);
+  return { name, datatype, shape, data, parameters, mediaType, nulls: nulls?.includes(1) ? nulls : undefined };
+}
+
+/** Whether a shape has one value per row: `[N]` or `[N,1]`. */
+export function isColumn(shape: readonly number[]): boolean {
+  return shape.length === 1 || (shape.length === 2 && shape[1] === 1);
+}
+
+/** Columns of one datatype and length, side by side as an `[N, columns]` matrix. */
+export function stackColumns(name: string, columns: readonly Tensor[]): Tensor {
+  const rows = columns[0]!.shape[0]!;
+  const width = columns.length;
+  const matrix = gather(concatRows(columns.map((column) => ({ ...column, shape: [rows] }))), [rows, width], (index) => {
+    return (index % width) * rows + Math.floor(index / width);
+  });
+  return { ...matrix, name, parameters: undefined };
+}
+
+/** The columns of a matrix, each of shape `[N]` and unnamed; undefined for anything that is no matrix. */
+export function splitColumns(matrix: Tensor): Tensor[] | undefined {
+  if (matrix.untyped?.columns) return matrix.untyped.columns();
+  if (matrix.shape.length !== 2) return undefined;
+  const [rows, width] = matrix.shape as [number, number];
+  return Array.from({ length: width }, (_, column) => ({
+    ...gather(matrix, [rows], (row) => row * width + column),
+    name: '',
+  }));
+}
+
+/** The first dimension that all the tensors have in common, if they have one. */
+export function commonRows(tensors: readonly Tensor[]): number | undefined {
+  const rows = tensors[0]?.shape[0];
+  return tensors.every((tensor) => tensor.shape[0] === rows) ? rows : undefined;
+}

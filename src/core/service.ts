@@ -1,0 +1,36 @@
+import type { Cancellation } from './cancellation.js';
+import type { InferRequest, InferResponse } from './inference.js';
+
+/** Notes that the layers take on a call's way, for its reply headers, log line and span. */
+export interface Trace {
+  readonly requestId: string;
+  /** W3C trace context for the backend call. */
+  traceparent?: string;
+  tracestate?: string;
+  /** The model that answered, after any split or fallback. */
+  servedBy?: string;
+  queueMs?: number;
+  backendMs?: number;
+  batchRows?: number;
+  cache?: 'hit' | 'miss';
+  /** Set once the call is known to be stateful. */
+  stateful?: boolean;
+}
+
+export interface Context {
+  readonly cancellation: Cancellation;
+  /** On the gateway's clock; Infinity until something sets one. */
+  readonly deadline: number;
+  /** The caller's headers, for the layers that the config points at one. */
+  readonly header: (name: string) => string | undefined;
+  /** The headers that go on to the backend. Calls share a batch or a cache entry only if these are equal. */
+  readonly forwarded: Readonly<Record<string, string>>;
+  /** Identifies the caller's API key; empty without one. */
+  readonly scope: string;
+  readonly trace: Trace;
+}
+
+/** The call shape of every layer. Above the binding it takes an `Incoming`, below it an `InferRequest`. */
+export type Service<Request = InferRequest> = (request: Request, context: Context) => Promise<InferResponse>;
+
+export type Layer<Request = InferRequest> = (next: Service<Request>) => Service<Request>;

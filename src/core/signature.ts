@@ -1,0 +1,53 @@
+import type { Datatype } from './datatype.js';
+
+/** What is known about one input or output. Whatever is absent is not checked. */
+export interface TensorSpec {
+  readonly name: string;
+  readonly datatype?: Datatype;
+  /** -1 is a dimension of any size. A leading -1 is the batch axis. */
+  readonly shape?: readonly number[];
+  /** MLServer's codec for it: `np`, `str`, `base64`, `datetime` or `pd_json`. */
+  readonly contentType?: string;
+}
+
+export interface InputSpec extends TensorSpec {
+  readonly optional?: boolean;
+  /** The table columns that make up this matrix, in order. */
+  readonly columns?: readonly string[] | 'as-sent';
+}
+
+export interface OutputSpec extends TensorSpec {
+  /** The backend's name for it, where the config renames it. */
+  readonly from?: string;
+  /** It does not depend on the rows, so every member of a batch gets all of it. */
+  readonly shared?: boolean;
+}
+
+/** What a model takes and gives. An empty list means that nothing is known, not that there is nothing. */
+export interface Signature {
+  readonly inputs: readonly InputSpec[];
+  readonly outputs: readonly OutputSpec[];
+  /** The inputs are the columns of one table. */
+  readonly table?: boolean;
+  /** The most rows that the backend takes in one call. */
+  readonly maxRows?: number;
+  /** The backend says that the model has no batch axis, whatever its shapes suggest. */
+  readonly unbatchable?: boolean;
+  /** The backend takes a lone input under any name. */
+  readonly anyName?: boolean;
+  readonly versions?: readonly string[];
+  readonly platform?: string;
+  /** The V2 server's own name and extensions. */
+  readonly server?: { readonly name: string; readonly extensions: readonly string[] };
+}
+
+export const NO_SIGNATURE: Signature = { inputs: [], outputs: [] };
+
+/** Picks one of a model's signatures. */
+export interface Selector {
+  readonly version?: string;
+  /** TF Serving's name for a version. */
+  readonly label?: string;
+  /** TF Serving's `signature_name`, unless it is the default. */
+  readonly signatureName?: string;
+}
