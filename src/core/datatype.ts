@@ -32,7 +32,7 @@ export type NumericData =
   | Float32Array
   | Float64Array;
 
-export const DATATYPES = [...Object.keys(STORAGE), 'BYTES'] as [Datatype, ...Datatype[]];
+export const DATATYPES: readonly Datatype[] = [...(Object.keys(STORAGE) as NumericDatatype[]), 'BYTES'];
 
 /** The least and the greatest value. */
 export const RANGE: Readonly<Record<IntegerDatatype, readonly [bigint, bigint]>> = {

@@ -41,7 +41,7 @@ export interface Incoming extends Omit<Selector, 'signatureName'> {
   /** Bytes held in memory on its behalf. */
   readonly size: number;
   /** Parses on the first call. */
-  payload(): Payload;
+  payload(): Promise<Payload>;
 }
 
 /** A call that is bound to a model and ready for its backend. */

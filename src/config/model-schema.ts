@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { DATATYPES } from '../core/datatype.js';
+import { count, duration, file, headerName, positiveDuration, size } from './units.js';
+
+/** YAML reads a bare `10` as a number, where the name `10` is meant. */
+const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });
+
+/** `true` for the defaults, `false` for off, or the options. */
+function switchable<Options extends z.ZodObject>(options: Options) {
+  return z
+    .union([z.boolean(), options])
+    .transform((value) => (value === false ? undefined : value === true ? options.parse({}) : value))
+    .optional();
+}
+
+const tensor = {
+  name: name.describe('The name that callers use.'),
+  datatype: z.enum(DATATYPES).optional().describe('A V2 datatype.'),
+  shape: z.array(z.int().min(-1)).optional().describe('-1 is any size; a leading -1 is the batch axis.'),
+  contentType: z.enum(['np', 'str', 'base64', 'datetime', 'pd_json']).optional().describe("MLServer's codec for it."),
+};
+
+const input = z.strictObject({
+  ...tensor,
+  optional: z.boolean().optional().describe('Callers may leave it out.'),
+  columns: z
+    .union([z.array(name).min(1), z.literal('as-sent')], { error: 'expected a list of column names, or as-sent' })
+    .optional()
+    .describe('The table columns that make up this matrix, in order; `as-sent` trusts the order of JSON keys.'),
+});
+
+const output = z.strictObject({
+  ...tensor,
+  from: name.optional().describe("The backend's name for it, to rename it."),
+  shared: z.boolean().optional().describe('It does not depend on the rows, so every caller in a batch gets all of it.'),
+});
+
+const padding = z.strictObject({
+  values: z.record(z.string(), z.number()).describe('The inputs to pad along dimension 1, each with its pad value.'),
+  buckets: z
+    .array(count)
+    .min(1)
+    .default([16, 32, 64, 128, 256, 512])
+    .describe('Lengths are rounded up to the next of these. A longer input is not padded.'),
+  trim: z
+    .array(name)
+    .optional()
+    .describe('The outputs to cut back along dimension 1. By default, those that declare it as -1.'),
+});
+
+const batching = z.strictObject({
+  maxRows: count.default(256).describe("The most rows in one call. The backend's own limit also holds."),
+  maxBytes: size.prefault('16MiB').describe('The most tensor bytes in one call.'),
+  maxWait: duration.prefault('20ms').describe('The longest that a caller is held back while a call could be sent.'),
+  targetLatency: positiveDuration.optional().describe('Keep batches small enough to answer within this.'),
+  maxInFlight: count.default(64).describe('The most calls at the backend at once.'),
+  padding: padding.optional().describe('Pad variable-length inputs so that they share calls.'),
+  fixedRows: count.optional().describe('Pad every call to exactly this many rows, for a model that demands it.'),
+});
+
+const cache = z.strictObject({
+  ttl: positiveDuration.prefault('1m').describe('How long an answer is kept.'),
+  maxSize: size.prefault('64MiB').describe('The most bytes kept for this model.'),
+});
+
+const perChannel = z.union([z.number().transform((one) => [one]), z.array(z.number()).min(1)]);
+
+const image = z.strictObject({
+  resize: count.optional().describe('Scale the shorter side to this, then crop the centre. Otherwise stretch to fit.'),
+  crop: count.optional().describe("The side of the centre crop, where the signature's size is variable."),
+  scale: z.number().optional().describe('Multiplies each 0-255 value. The default is 1/255 for floats, else 1.'),
+  mean: perChannel.optional().describe('Subtracted after scaling: one number, or one per channel.'),
+  std: perChannel.optional().describe('Divides last: one number, or one per channel.'),
+  maxPixels: count.default(50_000_000).describe('A larger image is a 413.'),
+});
+
+export const modelSchema = z.strictObject({
+  backend: name.optional().describe('The backend that runs it. A model has this or `split`.'),
+  upstreamModel: name.optional().describe("The backend's name for it, if that differs."),
+  version: name.default('1').describe('Its version, for a backend that knows none.'),
+  description: z.string().optional().describe('Shown in the console and the OpenAPI document.'),
+  inputs: z.array(input).optional().describe("What it takes. Keys left out are filled from the backend's metadata."),
+  outputs: z.array(output).optional().describe('What it gives, likewise.'),
+  defaultOutputs: z.array(name).min(1).optional().describe('The outputs for a caller that names none.'),
+  sendAs: z.string().optional().describe("The body layout for the backend, such as MLflow's `dataframe_split`."),
+  batching: switchable(batching).describe('Merge concurrent calls. Only for models whose rows are independent.'),
+  cache: switchable(cache).describe('Keep answers, and let identical calls in flight share one.'),
+  timeout: positiveDuration.prefault('30s').describe('One deadline over the queue, the call and any retry.'),
+  maxQueue: count.default(1000).describe('The most requests held at once, waiting or running. More get a 503.'),
+  maxQueueSize: size.prefault('256MiB').describe('The most request bytes held at once.'),
+  split: z.record(z.string(), z.number().min(0)).optional().describe('Other models, each with its share of the calls.'),
+  stickyHeader: headerName.optional().describe('Calls with one value of this header go to one side of the split.'),
+  fallback: name.optional().describe('The model that answers when this one gives a 502, 503 or 504.'),
+  shadow: z
+    .strictObject({
+      model: name.describe('Gets a copy of the calls; its answers are only compared.'),
+      sample: z.number().min(0).max(1).default(1).describe('The share of calls to copy.'),
+      tolerance: z.number().min(0).default(1e-5).describe('Floats agree within this, absolute plus relative.'),
+    })
+    .optional(),
+  image: image.optional().describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
+  labels: file.optional().describe('Class names: one per line, a JSON list, or a JSON object keyed by index.'),
+  softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),
+  topK: count.optional().describe('Answer with the best classes as a ranked label map, except over V2 and TF Serving.'),
+  accepts: z.array(z.string()).optional().describe('The media types that it takes, for a server without metadata.'),
+  example: z
+    .json()
+    .optional()
+    .describe('One row that succeeds, for `check` and the docs, where no signature gives one.'),
+});
+
+export type ModelSettings = z.output<typeof modelSchema>;
+export type BatchingSettings = z.output<typeof batching>;
+export type PaddingSettings = z.output<typeof padding>;
+export type CacheSettings = z.output<typeof cache>;
+export type ImageSettings = z.output<typeof image>;

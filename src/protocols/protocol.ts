@@ -1,0 +1,83 @@
+import type { ModelView } from '../core/catalog.js';
+import type { GatewayError } from '../core/errors.js';
+import type { InferRequest, InferResponse, Operation, Payload } from '../core/inference.js';
+import type { HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
+import type { Traits } from '../core/replica.js';
+import type { Selector, Signature } from '../core/signature.js';
+
+/** What a route that runs no model may look up. */
+export interface Lookup {
+  readonly message: HttpRequest;
+  readonly selector: Selector;
+  /** False once the gateway is draining. */
+  readonly accepting: boolean;
+  /** The model that the path or the mount names. Throws the fitting 4xx where there is none. */
+  model(): ModelView;
+  /** The models that this caller may use; under a mount, only its own. */
+  models(): ModelView[];
+}
+
+interface RouteBase {
+  readonly methods: readonly string[];
+  /** `{model}`, `{version}` and `{label}` are read; `{rest}` matches the remainder; any other name skips a segment. */
+  readonly path: string;
+}
+
+export interface InferenceRoute extends RouteBase {
+  readonly operation: Operation;
+}
+
+export interface LookupRoute extends RouteBase {
+  /** A health probe, which needs no API key and so must reveal nothing about the models. */
+  readonly open?: boolean;
+  answer(lookup: Lookup): HttpReply | Promise<HttpReply>;
+}
+
+export type Route = InferenceRoute | LookupRoute;
+
+/** One inference call, as its frontend sees it. */
+export interface Call {
+  readonly message: HttpRequest;
+  readonly operation: Operation;
+  readonly model: ModelView;
+  /** The body limit, which also bounds anything that a body inflates or expands to. */
+  readonly maxBytes: number;
+}
+
+/** The caller's side of a protocol. It converts to and from the core form only, and touches no socket. */
+export interface Frontend {
+  /** The name of its mount, as in `/{name}/{model}`. */
+  readonly name: string;
+  /** The backend protocol whose bodies it shares, if that differs from its name. */
+  readonly protocol?: string;
+  readonly routes: readonly Route[];
+  /** Whether a request on a path that several protocols share can only be of this one. */
+  proves?(message: HttpRequest): boolean;
+  /** The model that a request names outside its path and query, such as in a form field. */
+  modelName?(message: HttpRequest): Promise<string | undefined>;
+  decode(call: Call): Payload | Promise<Payload>;
+  encode(response: InferResponse, payload: Payload, call: Call): HttpReply;
+  error(error: GatewayError): HttpReply;
+}
+
+/** Sends a GET to the backend. It resolves whatever the status, and rejects only where no answer came. */
+export type Get = (path: string) => Promise<HttpReply>;
+
+/** The mirror image of a frontend: how to talk to an HTTP server of one protocol. */
+export interface Backend extends Traits {
+  /** Where a call is POSTed, relayed or not. */
+  path(request: InferRequest): string;
+  /** Sent with every request, health checks included. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Matches the caller's headers that go along with a relayed body, besides Content-Type and Accept. */
+  readonly relayHeaders?: RegExp;
+  encode(request: InferRequest): HttpMessage;
+  /** Reads a 2xx reply. A 4xx thrown here is turned into a 502. */
+  decode(reply: HttpReply, request: InferRequest): InferResponse;
+  /** Reads any other reply. */
+  failure(reply: HttpReply): GatewayError;
+  describe?(model: string, selector: Selector, get: Get): Promise<Signature>;
+  /** Without it, a model is ready when its server is healthy. */
+  ready?(model: string, selector: Selector, get: Get): Promise<boolean>;
+  healthy(get: Get): Promise<boolean>;
+}
