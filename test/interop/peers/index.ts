@@ -1,0 +1,11 @@
+export { type DjlArray, djlDecode, djlEncode } from './djl.js';
+export { type EnvironmentName, environment, runPython } from './environment.js';
+export { startKserve } from './kserve.js';
+export { startMlflow, startMlflow1 } from './mlflow.js';
+export { startAlibiDetect, startMlserver } from './mlserver.js';
+export { forestOnnx } from './models.js';
+export { freePorts, type Peer, startPeer } from './process.js';
+export { startSeldon } from './seldon.js';
+export { grpcurl, perfAnalyzer } from './tools.js';
+export { resnet, startTorchserve } from './torchserve.js';
+export { startTriton } from './triton.js';
