@@ -1,0 +1,99 @@
+import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
+
+/** Up to this length, copying byte by byte beats a call into Buffer. */
+const SHORT = 48;
+
+/** Short texts are built here and then copied out at their exact size. Absent while a writer has it. */
+let spare: Buffer | undefined;
+const SPARE_BYTES = 16_384;
+
+/** A buffer that grows as JSON text is appended. */
+export class Output {
+  bytes: Buffer = spare ?? Buffer.allocUnsafeSlow(SPARE_BYTES);
+  at = 0;
+  readonly #first = this.bytes;
+
+  constructor() {
+    spare = undefined;
+  }
+
+  /** Makes room for `size` more bytes and returns the buffer, which may be a new one. */
+  reserve(size: number): Buffer {
+    if (this.at + size > this.bytes.length) this.#grow(size);
+    return this.bytes;
+  }
+
+  #grow(size: number): void {
+    const bytes = Buffer.allocUnsafeSlow(Math.max(this.at + size + SPARE_BYTES, this.bytes.length * 2));
+    this.bytes.copy(bytes, 0, 0, this.at);
+    this.bytes = bytes;
+  }
+
+  byte(byte: number): void {
+    this.reserve(1)[this.at++] = byte;
+  }
+
+  ascii(text: string): void {
+    const bytes = this.reserve(text.length);
+    const { at } = this;
+    if (text.length > SHORT) bytes.write(text, at, 'latin1');
+    else for (let index = 0; index < text.length; index++) bytes[at + index] = text.charCodeAt(index);
+    this.at = at + text.length;
+  }
+
+  /** Appends text as a JSON string. */
+  string(text: string): void {
+    if (text.length <= SHORT && this.#plainString(text)) return;
+    const json = JSON.stringify(text);
+    this.at += this.reserve(Buffer.byteLength(json)).write(json, this.at);
+  }
+
+  #plainString(text: string): boolean {
+    const bytes = this.reserve(text.length + 2);
+    let { at } = this;
+    bytes[at++] = QUOTE;
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (!isPlain(code)) return false;
+      bytes[at++] = code;
+    }
+    bytes[at++] = QUOTE;
+    this.at = at;
+    return true;
+  }
+
+  /** Appends bytes as a JSON string if they are ASCII that needs no escape, and says whether it did. */
+  plainBytes(text: Buffer): boolean {
+    const bytes = this.reserve(text.length + 2);
+    let { at } = this;
+    bytes[at++] = QUOTE;
+    for (let index = 0; index < text.length; index++) {
+      if (!isPlain(text[index]!)) return false;
+      bytes[at++] = text[index]!;
+    }
+    bytes[at++] = QUOTE;
+    this.at = at;
+    return true;
+  }
+
+  /** Ends the output. */
+  toBuffer(): Buffer {
+    const { bytes, at } = this;
+    spare = this.#first;
+    if (bytes !== this.#first) return bytes.subarray(0, at);
+    const result = Buffer.allocUnsafe(at);
+    if (at > SHORT * 2) bytes.copy(result, 0, 0, at);
+    else for (let index = 0; index < at; index++) result[index] = bytes[index]!;
+    return result;
+  }
+
+  /** Ends the output. */
+  toText(): string {
+    spare = this.#first;
+    return this.bytes.toString('utf8', 0, this.at);
+  }
+}
+
+function isPlain(code: number): boolean {
+  return code >= SPACE && code < 0x80 && code !== QUOTE && code !== BACKSLASH;
+}

@@ -1,0 +1,222 @@
+import { quote } from '../core/errors.js';
+import { type Json, JsonNumber, type JsonObject } from '../core/json.js';
+import {
+  CLOSE_LIST,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  isDigit,
+  MINUS,
+  OPEN_LIST,
+  OPEN_OBJECT,
+  QUOTE,
+  spells,
+  UPPER_I,
+  UPPER_N,
+} from './ascii.js';
+import { MAX_DEPTH, MAX_VALUES, tooMany } from './limits.js';
+import { PackedNumbers, type Source } from './packed.js';
+import { type NumberSink, readNumber } from './read-number.js';
+import { END, invalidJson, Scanner } from './scanner.js';
+
+/** Reads what JSON.parse reads, and also NaN, Infinity, -Infinity and a byte-order mark. A repeated key is refused. */
+export function parseJson(bytes: Buffer): Json {
+  const start = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
+  if (bytes.length > POOL_SIZE / 2) return new Reader(bytes, start, NO_VALUES, 0).document();
+  // A number takes two bytes with its comma and is read at most twice, so this much room always suffices.
+  if (pooled + bytes.length > POOL_SIZE) {
+    pool = new Float64Array(POOL_SIZE);
+    pooled = 0;
+  }
+  const reader = new Reader(bytes, start, pool, pooled);
+  const json = reader.document();
+  pooled = reader.count;
+  return json;
+}
+
+/** Making a typed array costs as much as reading a small document, so those share one. Tensors get copies. */
+const POOL_SIZE = 2048;
+let pool = new Float64Array(POOL_SIZE);
+let pooled = 0;
+const NO_VALUES = new Float64Array(0);
+
+/** The shape of a nest of numbers. Neighbours of equal shape share one Extent, so `===` compares them. */
+class Extent {
+  constructor(
+    readonly size: number,
+    /** Undefined where the items are numbers. */
+    readonly inner: Extent | undefined,
+  ) {}
+
+  get shape(): number[] {
+    const shape = [this.size];
+    for (let extent = this.inner; extent; extent = extent.inner) shape.push(extent.size);
+    return shape;
+  }
+}
+
+/** The latest Extent at each depth. */
+const extents = new Array<Extent>(MAX_DEPTH + 1).fill(new Extent(0, undefined));
+
+function startsNumber(byte: number): boolean {
+  return isDigit(byte) || byte === MINUS || byte === UPPER_N || byte === UPPER_I;
+}
+
+class Reader extends Scanner implements NumberSink, Source {
+  values: Float64Array;
+  count: number;
+  spelling = 0;
+  #unpacked = 0;
+
+  constructor(bytes: Buffer, at: number, values: Float64Array, count: number) {
+    super(bytes, at);
+    this.values = values;
+    this.count = count;
+  }
+
+  document(): Json {
+    const json = this.#value(0);
+    if (this.peek() !== END) throw this.expected('the end of the text');
+    return json;
+  }
+
+  unpack(start: number): readonly Json[] {
+    const reader = new Reader(this.bytes, start + 1, NO_VALUES, 0);
+    return reader.#restOfList([reader.#value(1)], 1);
+  }
+
+  /** `depth` counts the lists and objects around the value. */
+  #value(depth: number): Json {
+    if (++this.#unpacked > MAX_VALUES) throw tooMany('the JSON', MAX_VALUES, 'values outside regular lists of numbers');
+    const byte = this.peek();
+    if (byte === QUOTE) return this.string();
+    if (byte === OPEN_LIST) return this.#list(depth + 1);
+    if (byte === OPEN_OBJECT) return this.#object(depth + 1);
+    if (startsNumber(byte)) {
+      const start = this.at;
+      this.#number();
+      this.count--;
+      return new JsonNumber(this.ascii(start, this.at));
+    }
+    if (this.#word('true')) return true;
+    if (this.#word('false')) return false;
+    if (this.#word('null')) return null;
+    throw this.expected('a value');
+  }
+
+  #word(word: string): boolean {
+    const found = spells(this.bytes, this.at, word);
+    if (found) this.at += word.length;
+    return found;
+  }
+
+  #number(): void {
+    if (this.count === this.values.length) this.#grow();
+    const end = readNumber(this.bytes, this.at, this);
+    if (end < 0) throw this.expected(~end === this.at ? 'a value' : 'a digit', ~end);
+    this.at = end;
+  }
+
+  #grow(): void {
+    const mostLeft = ((this.bytes.length - this.at) >>> 1) + 1;
+    const room = Math.max(this.count >>> 2, Math.min(this.count * 3, mostLeft), 8);
+    const values = new Float64Array(this.count + room);
+    values.set(this.values);
+    this.values = values;
+  }
+
+  #enter(depth: number): void {
+    if (depth > MAX_DEPTH) throw invalidJson(this.at, `expected at most ${MAX_DEPTH} levels of lists and objects`);
+    this.at++;
+  }
+
+  /** Moves past the comma or the `close` after an item, and says whether another item follows. */
+  #more(close: number): boolean {
+    const byte = this.peek();
+    if (byte !== COMMA && byte !== close) throw this.expected(`"," or "${String.fromCharCode(close)}"`);
+    this.at++;
+    return byte === COMMA;
+  }
+
+  #object(depth: number): JsonObject {
+    this.#enter(depth);
+    const object = new Map<string, Json>();
+    if (this.peek() === CLOSE_OBJECT) {
+      this.at++;
+      return object;
+    }
+    do {
+      if (this.peek() !== QUOTE) throw this.expected('a key in double quotes');
+      const { at } = this;
+      const key = this.string();
+      if (this.peek() !== COLON) throw this.expected('":"');
+      this.at++;
+      const { size } = object;
+      if (object.set(key, this.#value(depth)).size === size) {
+        throw invalidJson(at, `expected each key once, but ${quote(key)} is repeated`);
+      }
+    } while (this.#more(CLOSE_OBJECT));
+    return object;
+  }
+
+  #list(depth: number): Json {
+    const { at, count } = this;
+    this.spelling = 0;
+    const nest = this.#nest(depth);
+    if (!(nest instanceof Extent)) return nest;
+    return new PackedNumbers(this, at, this.at, count, this.count - count, nest.shape, this.spelling);
+  }
+
+  /**
+   * Reads a list in the hope that it is a rectangular nest of numbers, which then leaves only doubles behind.
+   * If it is not, the items so far are read again as values. The lists around it then keep those values, so no byte
+   * is read a third time.
+   */
+  #nest(depth: number): Extent | Json[] {
+    this.#enter(depth);
+    const { at: start, count } = this;
+    let inner: Extent | undefined;
+    let size = 0;
+    do {
+      const byte = this.peek();
+      if (byte === OPEN_LIST) {
+        const item = this.#nest(depth + 1);
+        if (!(item instanceof Extent)) return this.#resumeList(start, size, item, depth);
+        if (size > 0 && item !== inner) return this.#restartList(start, count, depth);
+        inner = item;
+      } else if (inner === undefined && startsNumber(byte)) {
+        this.#number();
+      } else {
+        return this.#restartList(start, count, depth);
+      }
+      size++;
+    } while (this.#more(CLOSE_LIST));
+    const latest = extents[depth]!;
+    if (latest.size !== size || latest.inner !== inner) extents[depth] = new Extent(size, inner);
+    return extents[depth]!;
+  }
+
+  #restartList(start: number, count: number, depth: number): Json[] {
+    this.at = start;
+    this.count = count;
+    if (this.peek() !== CLOSE_LIST) return this.#restOfList([this.#value(depth)], depth);
+    this.at++;
+    return [];
+  }
+
+  /** Reads the `size` items before `item` again, then those after it. */
+  #resumeList(start: number, size: number, item: Json, depth: number): Json[] {
+    const items: Json[] = [];
+    const resume = this.at;
+    for (this.at = start; items.length < size; this.#more(CLOSE_LIST)) items.push(this.#value(depth));
+    this.at = resume;
+    this.#unpacked++;
+    // Unlike push, concat leaves no spare room, which would triple the cost of deeply nested one-item lists.
+    return this.#restOfList(items.concat([item]), depth);
+  }
+
+  #restOfList(items: Json[], depth: number): Json[] {
+    while (this.#more(CLOSE_LIST)) items.push(this.#value(depth));
+    return items;
+  }
+}

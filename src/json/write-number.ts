@@ -1,0 +1,149 @@
+import { DOT, MINUS, PLUS, ZERO } from './ascii.js';
+import { tenTo } from './powers.js';
+import { storeToken } from './store-token.js';
+
+/** Room for any number that is written here. The functions below write at `at` and return the end. */
+export const NUMBER_BYTES = 32;
+
+type NarrowFloat = 'FP32' | 'FP16' | 'BF16';
+
+/** The binary exponents of the least FP32 and the greatest. */
+const LEAST_EXPONENT = -149;
+const GREATEST_EXPONENT = 127;
+const TWO_TO = Float64Array.from({ length: GREATEST_EXPONENT - LEAST_EXPONENT + 2 }, (_, index) => {
+  return 2 ** (index + LEAST_EXPONENT - 1);
+});
+
+export interface FloatFormat {
+  readonly datatype: NarrowFloat;
+  readonly fractionBits: number;
+  /** The exponent of the least normal number. */
+  readonly leastNormal: number;
+}
+
+export const FLOAT_FORMATS: Readonly<Record<NarrowFloat, FloatFormat>> = {
+  FP32: { datatype: 'FP32', fractionBits: 23, leastNormal: -126 },
+  FP16: { datatype: 'FP16', fractionBits: 10, leastNormal: -14 },
+  BF16: { datatype: 'BF16', fractionBits: 7, leastNormal: -126 },
+};
+
+const double = new Float64Array(1);
+const doubleWords = new Int32Array(double.buffer);
+
+/** More than the error of scaling to below 2e9, plus the error of a reader that goes through a double. */
+const DOUBT = 1e-5;
+
+/** Writes a finite value of a narrow float type with the fewest digits that read back as that value. */
+export function writeNarrow(bytes: Buffer, start: number, signed: number, format: FloatFormat): number {
+  double[0] = signed;
+  const top = doubleWords[1]!;
+  bytes[start] = MINUS;
+  const at = start + (top >>> 31);
+  if (signed === 0) return writeAscii(bytes, at, '0.0');
+
+  // Every decimal between `low` and `high` reads back as the value. Scaled, they have nine or ten whole digits.
+  const value = Math.abs(signed);
+  const exponent = ((top >>> 20) & 0x7ff) - 1023;
+  const shift = 8 - ((exponent * 78913) >> 18);
+  const scale = tenTo(shift);
+  const scaled = value * scale;
+  const reach = TWO_TO[Math.max(exponent, format.leastNormal) - format.fractionBits - LEAST_EXPONENT]! * scale;
+  const narrowBelow = ((top & 0xfffff) | doubleWords[0]!) === 0 && exponent > format.leastNormal;
+  const low = scaled - (narrowBelow ? reach / 2 : reach);
+  const high = scaled + reach;
+
+  // Drop digits for as long as some integer is left in the range, which runs from just above `below` to `last`.
+  let below = (low - DOUBT) | 0;
+  let last = (high + DOUBT) | 0;
+  let dropped = 0;
+  while (((below / 10) | 0) < ((last / 10) | 0)) {
+    below = (below / 10) | 0;
+    last = (last / 10) | 0;
+    dropped++;
+  }
+  const digits = Math.min(Math.max((scaled * tenTo(-dropped) + 0.5) | 0, below + 1), last);
+  const chosen = digits * tenTo(dropped);
+  if (chosen - low < DOUBT || high - chosen < DOUBT) return writeBySearch(bytes, at, value, format.datatype);
+  return writeDecimal(bytes, at, digits, dropped - shift);
+}
+
+/** For a candidate on the very edge of the range: tries ever longer decimals against the reader itself. */
+function writeBySearch(bytes: Buffer, at: number, value: number, datatype: NarrowFloat): number {
+  const slots = datatype === 'FP32' ? new Float32Array(2) : new Uint16Array(2);
+  storeToken(slots, 0, datatype, String(value));
+  for (let length = 1; ; length++) {
+    const [mantissa, exponent] = value.toExponential(length - 1).split('e') as [string, string];
+    const nearest = Number(mantissa.replace('.', ''));
+    const power = Number(exponent) - length + 1;
+    // Just above a power of two the range is lopsided, so the next decimal up may fit where the nearest does not.
+    for (const digits of [nearest, nearest + 1]) {
+      const text = `${digits}e${power}`;
+      if (!storeToken(slots, 1, datatype, text) || slots[1] !== slots[0]) continue;
+      if (datatype !== 'FP32' || Math.fround(Number(text)) === value) return writeDecimal(bytes, at, digits, power);
+    }
+  }
+}
+
+/** Writes `digits * 10 ** power` as JavaScript would lay it out, but always with a point or an exponent. */
+function writeDecimal(bytes: Buffer, start: number, digits: number, power: number): number {
+  const length = digitCount(digits);
+  const point = length + power;
+  let at = start;
+  if (point > 21 || point < -5) {
+    at = length > 1 ? writePointed(bytes, at, digits, length, 1) : writeDigits(bytes, at, digits, 1);
+    bytes[at++] = 0x65;
+    bytes[at++] = point > 0 ? PLUS : MINUS;
+    return writeInteger(bytes, at, Math.abs(point - 1));
+  }
+  if (point <= 0) {
+    bytes[at++] = ZERO;
+    bytes[at++] = DOT;
+    return writeDigits(bytes, at, digits, -power);
+  }
+  if (power < 0) return writePointed(bytes, at, digits, length, point);
+  at = writeDigits(bytes, at, digits, length);
+  for (let zeros = power; zeros > 0; zeros--) bytes[at++] = ZERO;
+  return writeAscii(bytes, at, '.0');
+}
+
+function writePointed(bytes: Buffer, at: number, digits: number, length: number, point: number): number {
+  const end = writeDigits(bytes, at + 1, digits, length);
+  for (let index = at; index < at + point; index++) bytes[index] = bytes[index + 1]!;
+  bytes[at + point] = DOT;
+  return end;
+}
+
+/** Writes an integer below 2 ** 31, with zeros in front up to `length`. */
+function writeDigits(bytes: Buffer, at: number, digits: number, length: number): number {
+  let rest = digits | 0;
+  for (let index = at + length - 1; index >= at; index--) {
+    const next = (rest / 10) | 0;
+    bytes[index] = ZERO + rest - next * 10;
+    rest = next;
+  }
+  return at + length;
+}
+
+function digitCount(digits: number): number {
+  if (digits < 1e4) return digits < 100 ? (digits < 10 ? 1 : 2) : digits < 1e3 ? 3 : 4;
+  if (digits < 1e6) return digits < 1e5 ? 5 : 6;
+  return 7 + Number(digits >= 1e7) + Number(digits >= 1e8) + Number(digits >= 1e9);
+}
+
+export function writeInteger(bytes: Buffer, at: number, value: number | bigint): number {
+  const size = Math.abs(Number(value));
+  if (size >= 2 ** 31) return writeAscii(bytes, at, String(value));
+  bytes[at] = MINUS;
+  return writeDigits(bytes, value < 0 ? at + 1 : at, size, digitCount(size));
+}
+
+/** Writes a finite double so that it reads back as a float. */
+export function writeDouble(bytes: Buffer, at: number, value: number): number {
+  const end = writeAscii(bytes, at, Object.is(value, -0) ? '-0' : String(value));
+  return Number.isInteger(value) && Math.abs(value) < 1e21 ? writeAscii(bytes, end, '.0') : end;
+}
+
+function writeAscii(bytes: Buffer, at: number, text: string): number {
+  for (let index = 0; index < text.length; index++) bytes[at + index] = text.charCodeAt(index);
+  return at + text.length;
+}
