@@ -1,19 +1,100 @@
 import type { BatchPolicy, Decision, FinishedCall, PolicyLimits, QueueState } from '../policy.js';
+import { CostModel } from './cost-model.js';
+import { type Cost, latencyMs } from './fit.js';
+import { Flights } from './flights.js';
+import { plan } from './plan.js';
+import { Returns } from './returns.js';
+import { ParallelismSearch } from './search.js';
 
-/** Sends whatever is waiting as soon as the backend is free. */
+/** A timer is rounded up to a whole millisecond and may fire another one late. */
+const TIMER_SLACK_MS = 2;
+/** A call gives up its slot after this many times its expected latency, so that one that hangs stalls no others. */
+const OVERDUE_FACTOR = 6;
+const MIN_OVERDUE_MS = 100;
+const COLD_OVERDUE_MS = 1000;
+/** Room before a deadline for a call that is slower than the mean. */
+const DEADLINE_MARGIN = 1.5;
+
+/** Picks batch size, calls in flight and waits from what it has learned of the backend and its callers. */
 export class AdaptivePolicy implements BatchPolicy {
-  readonly estimate = { fixedMs: 0, perRowMs: 0, parallelism: 1 };
+  private readonly model = new CostModel();
+  private readonly search = new ParallelismSearch(this.model);
+  private readonly returns = new Returns();
+  private readonly flights = new Flights();
+  private repliedAt = -Infinity;
+  /** When the present wait for returning callers began. */
+  private heldSince: number | undefined;
+  private crowdedAt = -Infinity;
 
-  constructor(readonly limits: PolicyLimits) {}
+  constructor(private readonly limits: PolicyLimits) {}
 
-  arrived(_now: number, _rows: number): void {}
-
-  decide(state: QueueState): Decision {
-    if (state.callsInFlight > 0) return { waitUntil: Infinity };
-    return { send: state.rows >= state.maxRows ? 'full' : 'slot_free', rows: state.maxRows };
+  get estimate(): Cost {
+    return this.model.cost;
   }
 
-  started(_now: number, _rows: number): void {}
+  arrived(now: number, _rows: number): void {
+    this.returns.arrived(now);
+  }
 
-  finished(_call: FinishedCall): void {}
+  decide(state: QueueState): Decision {
+    const { now, callsInFlight } = state;
+    const { cost } = this.model;
+    if (callsInFlight > 0 || state.callers > 1) this.crowdedAt = now;
+    if (callsInFlight >= this.limits.maxInFlight) return { waitUntil: Infinity };
+
+    this.returns.expire(now);
+    const returning = (this.returns.expected * state.rows) / state.callers;
+    const load = state.queuedRows + state.rowsInFlight + returning;
+    const { slots, share, limit, gather } = plan(cost, load, this.returns, this.search.probe, this.limits);
+    const rows = Math.max(1, Math.min(limit, state.maxRows));
+    const free = slots - callsInFlight + this.flights.overdue(now);
+    const callMs = latencyMs(cost, Math.min(rows, state.rows + returning));
+    const lastChance = state.deadline - DEADLINE_MARGIN * callMs - TIMER_SLACK_MS;
+
+    if (free <= 0) {
+      this.heldSince = undefined;
+      // One call over the plan may save a caller; more would only feed an overload.
+      const rescue = free === 0 && now + callMs < state.deadline ? lastChance : Infinity;
+      if (now >= rescue) return { send: 'deadline', rows };
+      return { waitUntil: Math.min(rescue, this.flights.nextOverdueAt(now)) };
+    }
+    if (state.rows >= state.maxRows) return { send: 'full', rows };
+    if (gather && returning > 0 && state.queuedRows < Math.min(share, rows)) {
+      const waitUntil = Math.min(this.holdUntil(state, callMs, free), lastChance);
+      if (now < waitUntil) {
+        this.heldSince ??= now;
+        return { waitUntil };
+      }
+    }
+    if (this.heldSince !== undefined) return { send: now >= lastChance ? 'deadline' : 'waited', rows };
+    return { send: callsInFlight === 0 && state.oldestArrival > this.repliedAt ? 'idle' : 'slot_free', rows };
+  }
+
+  started(now: number, rows: number): void {
+    const expectedMs = latencyMs(this.model.cost, rows);
+    this.flights.start(now, rows, expectedMs ? Math.max(MIN_OVERDUE_MS, OVERDUE_FACTOR * expectedMs) : COLD_OVERDUE_MS);
+    this.heldSince = undefined;
+  }
+
+  finished({ startedAt, finishedAt, rows, callers, ok }: FinishedCall): void {
+    const concurrency = this.flights.finish(startedAt, rows, finishedAt);
+    if (!ok) return;
+    this.model.observe(rows, concurrency, finishedAt - startedAt);
+    this.search.finished(startedAt, finishedAt, this.crowdedAt >= startedAt);
+    this.returns.answered(finishedAt, callers, this.model.cost.fixedMs);
+    this.repliedAt = finishedAt;
+  }
+
+  /** When to stop waiting for callers who have not come back. */
+  private holdUntil(state: QueueState, callMs: number, freeSlots: number): number {
+    const { maxWaitMs, targetLatencyMs = Infinity } = this.limits;
+    const until = Math.min(
+      this.repliedAt + Math.min(2 * this.returns.lagMs + 1, this.model.cost.fixedMs),
+      (this.heldSince ?? state.now) + maxWaitMs - TIMER_SLACK_MS,
+    );
+    // Leaving early is no use if the oldest caller misses the target anyway, or if those left behind then would.
+    const target = state.oldestArrival + targetLatencyMs - callMs;
+    const attainable = state.now <= target && (freeSlots > 1 || 2 * callMs <= targetLatencyMs);
+    return attainable ? Math.min(until, target - TIMER_SLACK_MS) : until;
+  }
 }
