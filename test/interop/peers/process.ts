@@ -10,13 +10,13 @@ import { childVariables } from './environment.js';
 export const HOST = '127.0.0.1';
 
 const START_TIMEOUT_MS = 240_000;
-const STOP_GRACE_MS = 5_000;
+const STOP_GRACE_MS = 10_000;
 
 /**
  * Runs a command beside a watcher that kills the whole process group once our end of stdin closes.
  * So neither a server nor its workers outlive a test run, even one that was itself killed.
  */
-const WATCHED = `exec 3<&0; (trap '' TERM; read _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-`;
+const WATCHED = `exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-`;
 
 export interface Peer {
   /** The HTTP base URL, without a trailing slash. */
@@ -82,7 +82,8 @@ export async function startPeer({ name, version, port, prepare, ready }: PeerSpe
     pid: child.pid!,
     log: () => readFile(logPath, 'utf8'),
     async stop() {
-      if (running()) process.kill(-peer.pid, 'SIGTERM');
+      // Only the server is asked, so that it can stop its workers in order. The watcher kills what remains.
+      child.kill('SIGTERM');
       await Promise.race([exited, sleep(STOP_GRACE_MS, undefined, { ref: false })]);
       child.stdin?.destroy();
       await exited;

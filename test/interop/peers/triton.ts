@@ -109,7 +109,6 @@ export async function startTriton(
           `--grpc-address=${HOST}`,
           `--grpc-port=${ports.grpc}`,
           '--allow-metrics=false',
-          '--exit-timeout-secs=3',
         ],
         env: { ...env.variables, PYTHONPATH: packages, LD_LIBRARY_PATH: libraries, FOREST_ONNX: forest.path },
       };
