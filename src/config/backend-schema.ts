@@ -10,10 +10,7 @@ const remote = {
   url: z
     .union([url.transform((one) => [one]), z.array(url).min(1)])
     .describe('One URL, or a list of replicas. A path is kept as a prefix. `https` or `grpcs` turns on TLS.'),
-  dns: z
-    .boolean()
-    .default(false)
-    .describe("Treat each address of a URL's host name as a replica (a headless service)."),
+  dns: z.boolean().default(true).describe("Treat each address of a URL's host name as a replica (a headless service)."),
   headers: z.record(headerName, headerValue).default({}).describe('Sent with every request, such as a secret.'),
   forwardHeaders: z.array(headerName).default([]).describe("The callers' headers that reach this backend."),
   replyHeaders: z.array(headerName).default([]).describe('More of its reply headers to pass on to callers.'),

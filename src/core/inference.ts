@@ -23,10 +23,14 @@ export interface Payload {
   readonly item?: boolean;
   /** The caller's own server would ignore inputs that the model does not take. */
   readonly ignoreExtraInputs?: boolean;
+  /** The protocol lets rows be any JSON, so objects may be meant whole, for a model that takes one BYTES input. */
+  readonly freeForm?: boolean;
 
   // The rest means something only to a backend of the caller's protocol, and is dropped on the way to any other.
   /** The protocol's name for the body's layout, such as `dataframe_split`. */
   readonly form?: string;
+  /** A lone input came under its name, where the protocol also allows a bare value. */
+  readonly named?: boolean;
   /** Row labels, which are merged and cut along with the rows. */
   readonly index?: Tensor;
   readonly extras?: JsonObject;
@@ -50,6 +54,8 @@ export interface InferRequest extends Payload, Selector {
   readonly model: string;
   readonly operation: Operation;
   readonly signature: Signature;
+  /** The most rows that the backend takes in one call of this form. */
+  readonly maxRows?: number;
   /** Set when the body goes to the backend unparsed; `inputs` is then empty. */
   readonly relay?: HttpRequest;
 }

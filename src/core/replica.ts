@@ -1,3 +1,4 @@
+import type { Datatype } from './datatype.js';
 import type { InferRequest, Operation } from './inference.js';
 import type { HttpRequest } from './message.js';
 import type { Service } from './service.js';
@@ -8,8 +9,8 @@ export interface Traits {
   /** Shared by a protocol's frontend and backend, and by its REST and gRPC forms. */
   readonly protocol: string;
   readonly operations: readonly Operation[];
-  /** It has a way to say null. */
-  readonly nulls?: boolean;
+  /** Whether it has a way to say null for such a value. */
+  keepsNull?(datatype: Datatype, signature: Signature): boolean;
   /** It takes request parameters. Where it does not, a request with parameters is refused. */
   readonly parameters?: boolean;
   /** It knows model versions. Elsewhere a model has the one version that its config gives. */
@@ -22,6 +23,8 @@ export interface Traits {
   readonly forms?: readonly string[];
   /** The form in which a bound request goes, where neither its caller nor `sendAs` chose one. */
   defaultForm?(request: InferRequest): string;
+  /** Whether a call of this form holds one row only. More rows are then fanned out over several calls. */
+  oneRowPerCall?(request: InferRequest): boolean;
   /** Whether this body may go unparsed. Absent where nothing can be relayed. */
   canRelay?(message: HttpRequest, signature: Signature, renamed: boolean): boolean;
 }

@@ -59,32 +59,6 @@ export function gather(tensor: Tensor, shape: readonly number[], source: (index:
   return { name, datatype, shape, data, parameters, mediaType, nulls: nulls?.includes(1) ? nulls : undefined };
 }
 
-/** Whether a shape has one value per row: `[N]` or `[N,1]`. */
-export function isColumn(shape: readonly number[]): boolean {
-  return shape.length === 1 || (shape.length === 2 && shape[1] === 1);
-}
-
-/** Columns of one datatype and length, side by side as an `[N, columns]` matrix. */
-export function stackColumns(name: string, columns: readonly Tensor[]): Tensor {
-  const rows = columns[0]!.shape[0]!;
-  const width = columns.length;
-  const matrix = gather(concatRows(columns.map((column) => ({ ...column, shape: [rows] }))), [rows, width], (index) => {
-    return (index % width) * rows + Math.floor(index / width);
-  });
-  return { ...matrix, name, parameters: undefined };
-}
-
-/** The columns of a matrix, each of shape `[N]` and unnamed; undefined for anything that is no matrix. */
-export function splitColumns(matrix: Tensor): Tensor[] | undefined {
-  if (matrix.untyped?.columns) return matrix.untyped.columns();
-  if (matrix.shape.length !== 2) return undefined;
-  const [rows, width] = matrix.shape as [number, number];
-  return Array.from({ length: width }, (_, column) => ({
-    ...gather(matrix, [rows], (row) => row * width + column),
-    name: '',
-  }));
-}
-
 /** The first dimension that all the tensors have in common, if they have one. */
 export function commonRows(tensors: readonly Tensor[]): number | undefined {
   const rows = tensors[0]?.shape[0];

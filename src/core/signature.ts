@@ -31,8 +31,6 @@ export interface Signature {
   readonly table?: boolean;
   /** The most rows that the backend takes in one call. */
   readonly maxRows?: number;
-  /** The backend says that the model has no batch axis, whatever its shapes suggest. */
-  readonly unbatchable?: boolean;
   /** The backend takes a lone input under any name. */
   readonly anyName?: boolean;
   readonly versions?: readonly string[];

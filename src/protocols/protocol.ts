@@ -51,8 +51,13 @@ export interface Frontend {
   /** The backend protocol whose bodies it shares, if that differs from its name. */
   readonly protocol?: string;
   readonly routes: readonly Route[];
-  /** Whether a request on a path that several protocols share can only be of this one. */
-  proves?(message: HttpRequest): boolean;
+  /** Replies are compressed for callers that accept it. */
+  readonly compresses?: boolean;
+  /**
+   * Whether a request on a path that several protocols share is of this one. `unlikely` gives way to the other
+   * protocols, unless the model's backend speaks this one.
+   */
+  claim?(message: HttpRequest): 'certain' | 'unlikely' | 'impossible' | undefined;
   /** The model that a request names outside its path and query, such as in a form field. */
   modelName?(message: HttpRequest): Promise<string | undefined>;
   decode(call: Call): Payload | Promise<Payload>;
@@ -76,6 +81,8 @@ export interface Backend extends Traits {
   decode(reply: HttpReply, request: InferRequest): InferResponse;
   /** Reads any other reply. */
   failure(reply: HttpReply): GatewayError;
+  /** The failure that a 2xx reply carries, in a protocol that has such replies. It is asked of relays too. */
+  hiddenFailure?(reply: HttpReply): GatewayError | undefined;
   describe?(model: string, selector: Selector, get: Get): Promise<Signature>;
   /** Without it, a model is ready when its server is healthy. */
   ready?(model: string, selector: Selector, get: Get): Promise<boolean>;

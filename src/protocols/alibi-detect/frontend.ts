@@ -1,0 +1,49 @@
+import { badRequest } from '../../core/errors.js';
+import type { InferResponse } from '../../core/inference.js';
+import type { Tensor } from '../../core/tensor.js';
+import { nested } from '../../json/from-tensor.js';
+import type { Frontend } from '../protocol.js';
+import { objectAt, without } from '../shared/fields.js';
+import { readRows } from '../shared/instances.js';
+import { jsonReply, plainError } from '../shared/messages.js';
+import { readData } from '../shared/seldon-data.js';
+import { readTensors, splitBody } from '../shared/v2-tensors.js';
+
+/** The endpoint that MLServer's alibi-detect runtime had before 1.1: a body of any of three protocols, at the root. */
+export const alibiDetectFrontend: Frontend = {
+  name: 'alibi-detect',
+  routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
+
+  decode({ message, maxBytes }) {
+    const body = splitBody(message);
+    const { json } = body;
+    if (json.has('data')) return { inputs: [readData(objectAt(json.get('data'), '"data"'), maxBytes).tensor] };
+    if (json.has('instances')) return readRows(json.get('instances'), '"instances"');
+    if (!json.has('inputs'))
+      throw badRequest('the body needs "data" (Seldon), "instances" (TensorFlow) or "inputs" (V2)');
+    const inputs = readTensors(body, 'inputs');
+    if (inputs.length === 0) throw badRequest('"inputs" is empty; send at least one tensor');
+    return { inputs: inputs.length === 1 ? [{ ...inputs[0]!, name: '' }] : inputs };
+  },
+
+  encode(response, _, { model }) {
+    const unwrap = isOfflineDetector(response) ? unwrapped : (output: Tensor) => output;
+    const data = new Map(response.outputs.map((output) => [output.name, nested(unwrap(output), { bytes: 'base64' })]));
+    return jsonReply({ data, meta: without(response.parameters, 'content_type') ?? { name: model.name } });
+  },
+
+  error: plainError,
+};
+
+function isOfflineDetector({ parameters, outputs }: InferResponse): boolean {
+  const isDetector =
+    parameters?.has('detector_type') || outputs.some(({ name }) => /^is_(drift|outlier|adv)/.test(name));
+  return isDetector && parameters?.get('online') !== true && outputs.every(({ shape }) => shape[0] === 1);
+}
+
+/** Undoes what MLServer does to each result: it adds a leading axis, and makes a scalar `[1,1]`. */
+function unwrapped(output: Tensor): Tensor {
+  const perInstance = /^(is_outlier|is_adversarial|instance_score)$/.test(output.name) && !output.nulls;
+  const isScalar = output.data.length === 1 && output.shape.length <= 2 && !perInstance;
+  return { ...output, shape: isScalar ? [] : output.shape.length > 1 ? output.shape.slice(1) : output.shape };
+}

@@ -1,0 +1,30 @@
+import { badRequest } from '../../core/errors.js';
+import { isObject, itemsOf } from '../../core/json.js';
+import { parseJson } from '../../json/read.js';
+import type { Frontend } from '../protocol.js';
+import { readItem, readRows, writeColumns, writeRows } from '../shared/instances.js';
+import { jsonReply, plainError } from '../shared/messages.js';
+
+const OPTIONS = { bytes: 'b64' } as const;
+
+/** The gateway's own protocol, for callers that know nothing of tensors: named values in, named values out. */
+export const jsonFrontend: Frontend = {
+  name: 'json',
+  routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
+
+  decode({ message }) {
+    const body = parseJson(message.body);
+    const payload = isObject(body) ? readItem(body) : itemsOf(body) && readRows(body, 'the body');
+    if (payload?.named) return payload;
+    throw badRequest(
+      'send one object keyed by input or column name, such as {"text":"hi"}, or a list of objects with the same keys',
+    );
+  },
+
+  encode({ outputs }, { item }) {
+    // The answer is plain JSON too, which has no spelling for NaN and the infinities.
+    return jsonReply((item ? writeColumns : writeRows)(outputs, true, OPTIONS), 200, { nonFinite: 'quoted' });
+  },
+
+  error: plainError,
+};

@@ -1,0 +1,69 @@
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { isList, isObject, type JsonObject } from '../../core/json.js';
+import { jsonRows } from '../../json/to-tensor.js';
+import type { Writable } from '../../json/write.js';
+import type { Backend } from '../protocol.js';
+import { opaqueOutput } from '../shared/documents.js';
+import { failureOf, jsonOf, upstreamError } from '../shared/failure.js';
+import { without } from '../shared/fields.js';
+import { writeRows } from '../shared/instances.js';
+import { asMatrix } from '../shared/layouts.js';
+import { jsonMessage } from '../shared/messages.js';
+
+const modelPath = (model: string): string => `/v1/models/${encodeURIComponent(model)}`;
+
+export const kserveBackend: Backend = {
+  protocol: 'kserve-v1',
+  operations: ['predict', 'explain'],
+  parameters: true,
+  forms: ['instances', 'matrix', 'frames'],
+  defaultForm: () => 'instances',
+  keepsNull: () => true,
+  canRelay: () => true,
+  relayHeaders: /^ce-/,
+  path: ({ model, operation }) => `${modelPath(model)}:${operation}`,
+
+  encode(request) {
+    const { form, parameters, extras } = request;
+    const fields = new Map<string, Writable>([[form === 'inputs' ? form : 'instances', instancesOf(request)]]);
+    if (parameters) fields.set('parameters', parameters);
+    // Its JSON reader refuses bare NaN and Infinity, and null would not be the same value.
+    return jsonMessage(new Map([...fields, ...(extras ?? [])]), { nonFinite: 'refuse' });
+  },
+
+  decode(reply) {
+    const body = jsonOf(reply);
+    return (isObject(body) && readFields(body)) || { outputs: [opaqueOutput(reply)], relay: reply };
+  },
+
+  failure: (reply) => failureOf(reply, [['error'], ['detail']]),
+
+  hiddenFailure(reply) {
+    if (!reply.body.includes('"message"')) return undefined;
+    // The batcher sidecar reports a failed model with status 200, null predictions and the cause in `message`.
+    const json = jsonOf(reply);
+    const message = isObject(json) && json.get('predictions') === null && json.get('message');
+    return typeof message === 'string' ? upstreamError('model_failed', message || 'no predictions') : undefined;
+  },
+
+  ready: async (model, _, get) => (await get(modelPath(model))).status === 200,
+  healthy: async (get) => (await get('/')).status === 200,
+};
+
+function instancesOf({ inputs, form, named, table }: InferRequest): Writable {
+  if (form === 'matrix') return writeRows([asMatrix(inputs)], false, { bytes: 'b64' });
+  // KServe's bundled runtimes make a pandas frame of each object, for which every column has to be a list.
+  const columns =
+    form === 'frames' ? inputs.map((input) => ({ ...input, shape: input.shape.toSpliced(1, 0, 1) })) : inputs;
+  return writeRows(columns, named || table !== undefined, { bytes: 'b64' });
+}
+
+/** Lists are taken for rows, so that the batcher checks them; other fields go back to a KServe caller as they are. */
+function readFields(body: JsonObject): InferResponse | undefined {
+  if (!isList(body.get('predictions')) && !isList(body.get('explanations'))) return undefined;
+  const lists = [...body].filter(([, value]) => isList(value));
+  const sidecar = body.has('batchId') ? ['batchId', 'message'] : [];
+  const extras = without(body, ...lists.map(([name]) => name), ...sidecar);
+  if (lists.length === 1 && body.has('predictions')) return { outputs: [jsonRows('', lists[0]![1])], extras };
+  return { outputs: lists.map(([name, rows]) => jsonRows(name, rows)), form: 'fields', extras };
+}

@@ -1,0 +1,75 @@
+import { attempt, badRequest, GatewayError, unreadable } from '../../core/errors.js';
+import type { InferResponse } from '../../core/inference.js';
+import { isList, isObject } from '../../core/json.js';
+import type { HttpRequest } from '../../core/message.js';
+import { commonRows } from '../../core/rows.js';
+import { parseJson } from '../../json/read.js';
+import type { Writable } from '../../json/write.js';
+import type { Frontend } from '../protocol.js';
+import { objectAt, optional, without } from '../shared/fields.js';
+import { readRows, writePredictions } from '../shared/instances.js';
+import { jsonReply, plainError } from '../shared/messages.js';
+
+function isCloudEvent({ headers }: HttpRequest): boolean {
+  return headers['ce-specversion'] !== undefined || (headers['content-type']?.includes('cloudevents') ?? false);
+}
+
+export const kserveFrontend: Frontend = {
+  name: 'kserve-v1',
+  routes: [
+    { methods: ['POST'], path: '/v1/models/{model}:predict', operation: 'predict' },
+    { methods: ['POST'], path: '/v1/models/{model}:explain', operation: 'explain' },
+    { methods: ['GET'], path: '/', open: true, answer: () => jsonReply({ status: 'alive' }) },
+    {
+      methods: ['GET'],
+      path: '/v1/models',
+      answer: ({ models }) => jsonReply({ models: models().map((m) => m.name) }),
+    },
+    {
+      methods: ['GET'],
+      path: '/v1/models/{model}',
+      async answer({ model }) {
+        if (!(await model().ready())) throw new GatewayError('unavailable', "the model's backend is not ready");
+        return jsonReply({ name: model().name, ready: true });
+      },
+    },
+  ],
+
+  claim: (message) => (isCloudEvent(message) ? 'certain' : undefined),
+
+  decode({ message }) {
+    if (isCloudEvent(message)) throw unreadable('CloudEvents need a KServe V1 backend', 'not_implemented');
+    // A custom model may take any bytes at all.
+    const body = attempt(() => parseJson(message.body));
+    const form = isObject(body) && body.has('inputs') ? 'inputs' : 'instances';
+    const rows = isObject(body) ? body.get(form) : undefined;
+    if (!isObject(body) || !isList(rows)) {
+      if (form === 'instances' && rows !== undefined) throw badRequest('"instances" must be a list of rows');
+      throw unreadable('the body must be a JSON object whose "instances" is a list with one entry per row');
+    }
+    // Other keys might hold a value per row, which merging the rows would leave behind.
+    const extras = without(body, form, 'parameters');
+    if ([...(extras?.values() ?? [])].some(isList)) throw unreadable(`only "${form}" may hold rows`);
+    const parameters = optional(objectAt, body.get('parameters'), '"parameters"');
+    return { ...readRows(rows, `"${form}"`), form, parameters, extras, freeForm: true };
+  },
+
+  encode(response, _, { operation }) {
+    const { outputs, form, extras } = response;
+    const options = { bytes: 'b64' } as const;
+    const fields =
+      form === 'fields' || (operation === 'explain' && outputs.some(({ name }) => name === 'explanations'))
+        ? outputs.map((output) => [output.name, writePredictions({ outputs: [output] }, options)] as const)
+        : [[operation === 'explain' ? 'explanations' : 'predictions', writeRowwise(response)] as const];
+    return jsonReply(new Map([...fields, ...(extras ?? [])]), 200, { nonFinite: 'null' });
+  },
+
+  error: plainError,
+};
+
+/** KServe's predictions are a list with an entry per instance wherever the outputs allow that. */
+function writeRowwise(response: InferResponse): Writable {
+  const { outputs, table } = response;
+  const rowwise = outputs.length > 1 && commonRows(outputs) !== undefined;
+  return writePredictions({ ...response, table: table || rowwise }, { bytes: 'b64' });
+}

@@ -1,0 +1,111 @@
+import { z } from 'zod';
+import { DATATYPES } from '../../core/datatype.js';
+import { badRequest } from '../../core/errors.js';
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { isList, isObject, type Json, type JsonObject } from '../../core/json.js';
+import { commonRows } from '../../core/rows.js';
+import { NO_SIGNATURE } from '../../core/signature.js';
+import { BINARY, documentTensor, JSON_ROWS } from '../../core/tensor.js';
+import { parseJson } from '../../json/read.js';
+import { decodeBase64, jsonRows } from '../../json/to-tensor.js';
+import type { Writable } from '../../json/write.js';
+import type { Backend } from '../protocol.js';
+import { failureOf, jsonOf, upstreamError } from '../shared/failure.js';
+import { dig, objectAt, optional, stringAt, without } from '../shared/fields.js';
+import { readPredictions, writeColumns } from '../shared/instances.js';
+import { jsonMessage } from '../shared/messages.js';
+import { readMetadata } from '../shared/metadata.js';
+import { readData } from '../shared/seldon-data.js';
+import { DATA_FORMS, fitsData, ITEM_FORMS, readNames, writeData, writeItem } from './message.js';
+
+/** A reply is bounded as it is read, but a short `tftensor` value list could describe far more. */
+const MAX_EXPANDED_BYTES = 256 * 2 ** 20;
+
+const tensors = z.array(z.object({ name: z.string(), datatype: z.enum(DATATYPES), shape: z.array(z.int()) })).catch([]);
+const metadata = z.object({ inputs: tensors, outputs: tensors });
+
+/** The form for several tensors that make no table: one object of whole tensors, in `jsonData`. */
+const COLUMNS = 'jsonData-columns';
+
+export const seldonBackend: Backend = {
+  protocol: 'seldon',
+  operations: ['predict', 'feedback'],
+  forms: [...DATA_FORMS, ...ITEM_FORMS, COLUMNS],
+  keepsNull: () => true,
+  oneRowPerCall: ({ form }) => ITEM_FORMS.includes(form!),
+  canRelay: () => true,
+  relayHeaders: /^seldon-puid$/,
+  path: ({ operation }) => `/api/v1.0/${operation === 'feedback' ? 'feedback' : 'predictions'}`,
+
+  defaultForm({ inputs }) {
+    const { mediaType, shape } = inputs[0]!;
+    const isDocument = inputs.length === 1 && shape.length === 1 && mediaType !== undefined && mediaType !== JSON_ROWS;
+    if (isDocument) return mediaType.startsWith('text/') ? 'strData' : 'binData';
+    return fitsData(inputs) ? 'ndarray' : COLUMNS;
+  },
+
+  encode(request) {
+    const own = request.extras?.get('meta');
+    const meta = new Map<string, Json>(isObject(own) ? own : []);
+    if (request.id !== undefined) meta.set('puid', request.id);
+    return jsonMessage({ ...writePayload(request), meta: meta.size > 0 ? meta : undefined });
+  },
+
+  decode(reply, request) {
+    const message = objectAt(parseJson(reply.body), 'the message');
+    const meta = optional(objectAt, message.get('meta'), '"meta"');
+    const answer = readAnswer(message, request);
+    const extras = new Map(answer.extras);
+    const rest = without(meta, 'puid');
+    if (rest) extras.set('meta', rest);
+    return { ...answer, extras: extras.size > 0 ? extras : undefined };
+  },
+
+  failure: (reply) => failureOf(reply, [['status', 'info']]),
+
+  hiddenFailure(reply) {
+    const status = reply.body.includes('"FAILURE"') ? dig(jsonOf(reply), 'status') : undefined;
+    if (dig(status, 'status') !== 'FAILURE') return undefined;
+    return upstreamError('model_failed', String(dig(status, 'info') ?? 'FAILURE'));
+  },
+
+  async describe(_model, _selector, get) {
+    const found = await readMetadata(get, '/api/v1.0/metadata', metadata);
+    return found ? { ...found, anyName: true } : NO_SIGNATURE;
+  },
+
+  // The microservice has the first route and the executor the second.
+  healthy: async (get) => (await get('/health/ping')).status === 200 || (await get('/ready')).status === 200,
+};
+
+function writePayload({ inputs, form, named, table, extras }: InferRequest): Record<string, Writable> {
+  if (form === COLUMNS) return { jsonData: writeColumns(inputs, true, { bytes: 'base64' }) };
+  if (DATA_FORMS.includes(form!)) return { data: writeData(inputs, table !== undefined, form!, extras?.get('names')) };
+  if (commonRows(inputs) !== 1) throw badRequest(`the backend takes one item per call as ${form}; send one row`);
+  const item = inputs.map((input) => ({ ...input, shape: input.shape.slice(1) }));
+  return writeItem(item, named || table !== undefined, form);
+}
+
+function readAnswer(message: JsonObject, request: InferRequest): InferResponse {
+  if (message.has('data')) {
+    const data = objectAt(message.get('data'), '"data"');
+    const extras = new Map([['names', readNames(data)]]);
+    const rows = data.get('ndarray');
+    if (isList(rows) && !data.has('tensor')) return { outputs: [jsonRows('', rows)], form: 'ndarray', extras };
+    const { form, tensor } = readData(data, MAX_EXPANDED_BYTES);
+    return { outputs: [tensor], form, extras };
+  }
+  const json = message.get('jsonData');
+  // The answer to one item is that item's row. To anything else, a lone value has no rows.
+  const shape = ITEM_FORMS.includes(request.form!) ? [1] : [];
+  if (json !== undefined) {
+    const outputs = request.form === COLUMNS ? readPredictions(json).outputs : [{ ...jsonRows('', [json]), shape }];
+    return { outputs, form: 'jsonData' };
+  }
+  if (message.has('strData')) {
+    const text = Buffer.from(stringAt(message.get('strData'), '"strData"'));
+    return { outputs: [{ ...documentTensor('', text), shape }], form: 'strData' };
+  }
+  const bytes = decodeBase64(stringAt(message.get('binData'), 'its payload'), '"binData"');
+  return { outputs: [{ ...documentTensor('', bytes, BINARY), shape }], form: 'binData' };
+}

@@ -1,0 +1,115 @@
+import { isUtf8 } from 'node:buffer';
+import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
+import type { Json, JsonObject } from '../../core/json.js';
+import type { HttpRequest } from '../../core/message.js';
+import { isForm, readForm } from '../../formats/form.js';
+import { parseJson } from '../../json/read.js';
+import type { Frontend, Lookup, Route } from '../protocol.js';
+import { objectAt, optional, stringAt, without } from '../shared/fields.js';
+import { emptyReply, jsonReply, typedReply } from '../shared/messages.js';
+import { modelMetadata } from '../shared/v2-model.js';
+import { writeAnswer, writeMeta } from './answer.js';
+import { readPayload } from './message.js';
+
+const GET = ['GET'];
+
+async function status({ model }: Lookup) {
+  if (!(await model().ready())) throw new GatewayError('unavailable', "the model's backend is not ready");
+  return jsonReply({ strData: 'ready', meta: {} });
+}
+
+async function metadata({ model }: Lookup) {
+  return { ...modelMetadata(model(), await model().signature()), custom: {} };
+}
+
+/** The executor's paths. It describes a graph where the microservice describes a model, so both sets of keys go. */
+const apiRoutes = (base: string): Route[] =>
+  ['v1.0', 'v0.1'].flatMap((api): Route[] => [
+    { methods: ['POST'], path: `${base}/api/${api}/predictions`, operation: 'predict' },
+    { methods: ['POST'], path: `${base}/api/${api}/feedback`, operation: 'feedback' },
+    { methods: GET, path: `${base}/api/${api}/health/status`, answer: status },
+    { methods: GET, path: `${base}/api/${api}/status`, answer: status },
+    { methods: GET, path: `${base}/api/${api}/status/{node}`, answer: status },
+    { methods: GET, path: `${base}/api/${api}/metadata/{node}`, answer: async (l) => jsonReply(await metadata(l)) },
+    {
+      methods: GET,
+      path: `${base}/api/${api}/metadata`,
+      async answer(lookup) {
+        const node = await metadata(lookup);
+        return jsonReply({
+          ...node,
+          models: { [node.name]: node },
+          graphinputs: node.inputs,
+          graphoutputs: node.outputs,
+        });
+      },
+    },
+  ]);
+
+export const seldonFrontend: Frontend = {
+  name: 'seldon',
+  routes: [
+    ...apiRoutes(''),
+    ...apiRoutes('/seldon/{namespace}/{model}'),
+    { methods: ['POST', 'GET'], path: '/predict', operation: 'predict' },
+    { methods: ['POST', 'GET'], path: '/send-feedback', operation: 'feedback' },
+    { methods: GET, path: '/health/ping', open: true, answer: () => typedReply('text/plain', 'pong') },
+    { methods: GET, path: '/live', open: true, answer: () => emptyReply() },
+    { methods: GET, path: '/ready', open: true, answer: ({ accepting }) => emptyReply(accepting ? 200 : 503) },
+    { methods: GET, path: '/health/status', answer: status },
+    { methods: GET, path: '/metadata', answer: async (lookup) => jsonReply(await metadata(lookup)) },
+  ],
+
+  async decode({ message, operation, maxBytes }) {
+    if (operation === 'feedback') throw unreadable('feedback needs a Seldon backend', 'not_implemented');
+    const body = await readMessage(message);
+    const payload = readPayload(body, maxBytes);
+    const meta = optional(objectAt, body.get('meta'), '"meta"');
+    const rest = without(meta, 'puid');
+    return {
+      ...payload,
+      id: optional(stringAt, meta?.get('puid'), 'meta.puid'),
+      extras: rest ? new Map(payload.extras).set('meta', rest) : payload.extras,
+    };
+  },
+
+  encode(response, payload, { message }) {
+    const reply = jsonReply({ ...writeAnswer(response, payload), meta: writeMeta(response, payload) });
+    return { ...reply, headers: { ...reply.headers, 'seldon-puid': message.headers['seldon-puid'] } };
+  },
+
+  error: ({ status, message }) =>
+    jsonReply(
+      {
+        status: {
+          code: status,
+          info: message,
+          reason: status < 500 ? 'MICROSERVICE_BAD_DATA' : 'MICROSERVICE_INTERNAL_ERROR',
+          status: 'FAILURE',
+        },
+      },
+      status,
+    ),
+};
+
+/** Finds the message where the microservice would: in multipart parts, a `json` field, the query, or the body. */
+async function readMessage(message: HttpRequest): Promise<JsonObject> {
+  const contentType = message.headers['content-type'];
+  const parts = isForm(contentType) ? await readForm(message) : [];
+  if (/^multipart/i.test(contentType ?? '')) {
+    return new Map(
+      parts.map(({ name, body, filename }): [string, Json] => {
+        if (name === 'binData') return [name, filename === undefined ? body.toString() : body.toString('base64')];
+        return [name, name === 'strData' ? utf8(body) : parseJson(body)];
+      }),
+    );
+  }
+  const query = message.query ? new URLSearchParams(message.query).get('json') : null;
+  const text = parts.find(({ name }) => name === 'json')?.body ?? (query === null ? message.body : Buffer.from(query));
+  return objectAt(parseJson(text), 'the message');
+}
+
+function utf8(bytes: Buffer): string {
+  if (!isUtf8(bytes)) throw badRequest('"strData" is not UTF-8 text; send it as "binData"');
+  return bytes.toString();
+}

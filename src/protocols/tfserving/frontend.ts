@@ -1,0 +1,73 @@
+import { badRequest, unreadable } from '../../core/errors.js';
+import type { Tensor } from '../../core/tensor.js';
+import { parseJson } from '../../json/read.js';
+import type { Frontend, Lookup, Route } from '../protocol.js';
+import { objectAt, optional, stringAt } from '../shared/fields.js';
+import { readColumns, readRows, requireRows, writeColumns, writeRows } from '../shared/instances.js';
+import { jsonReply, plainError } from '../shared/messages.js';
+import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDef } from './signature.js';
+import { modelStatus } from './status.js';
+
+const modelRoutes = (base: string): Route[] => [
+  { methods: ['POST'], path: `${base}:predict`, operation: 'predict' },
+  { methods: ['POST'], path: `${base}:classify`, operation: 'classify' },
+  { methods: ['POST'], path: `${base}:regress`, operation: 'regress' },
+  { methods: ['GET'], path: `${base}/metadata`, answer: metadata },
+  {
+    methods: ['GET'],
+    path: base,
+    answer: async ({ model, selector }) => jsonReply({ model_version_status: await modelStatus(model(), selector) }),
+  },
+];
+
+async function metadata({ model, selector }: Lookup) {
+  const signature = await model().signature(selector);
+  const version = selector.version ?? signature.versions?.at(-1) ?? model().version;
+  return jsonReply({
+    model_spec: { name: model().name, signature_name: '', version },
+    metadata: { signature_def: { signature_def: { [DEFAULT_SIGNATURE]: toSignatureDef(signature) } } },
+  });
+}
+
+function bytesOption({ name }: Tensor) {
+  return { bytes: name.endsWith('_bytes') ? 'always-b64' : 'b64' } as const;
+}
+
+export const tfservingFrontend: Frontend = {
+  name: 'tfserving',
+  routes: [
+    ...modelRoutes('/v1/models/{model}'),
+    ...modelRoutes('/v1/models/{model}/versions/{version}'),
+    ...modelRoutes('/v1/models/{model}/labels/{label}'),
+  ],
+
+  claim: ({ body }) => (body.subarray(0, 256).includes('"signature_name"') ? 'certain' : undefined),
+
+  // TF Serving never looks at the Content-Type, so clients send all sorts.
+  decode({ message, operation }) {
+    if (operation !== 'predict') {
+      throw unreadable(`:${operation} needs a TF Serving backend over REST; use :predict`, 'not_implemented');
+    }
+    const body = objectAt(parseJson(message.body), 'the body');
+    const signatureName = signatureNameOf(optional(stringAt, body.get('signature_name'), '"signature_name"'));
+    const instances = body.get('instances');
+    const inputs = body.get('inputs');
+    if (inputs !== undefined && instances === undefined) {
+      return { ...readColumns(inputs), form: 'inputs', signatureName, ignoreExtraInputs: true };
+    }
+    if (inputs !== undefined || instances === undefined) {
+      throw badRequest('the body needs exactly one of "instances" (a list of rows) and "inputs" (whole tensors)');
+    }
+    const rows = readRows(instances, '"instances"');
+    if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one row');
+    return { ...rows, form: 'instances', signatureName };
+  },
+
+  encode({ outputs }, { form }) {
+    if (form === 'inputs') return jsonReply({ outputs: writeColumns(outputs, false, bytesOption) });
+    requireRows(outputs, 'the outputs cannot be written as rows, so send "inputs" in place of "instances"');
+    return jsonReply({ predictions: writeRows(outputs, false, bytesOption) });
+  },
+
+  error: plainError,
+};

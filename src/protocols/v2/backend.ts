@@ -1,0 +1,153 @@
+import { z } from 'zod';
+import { isFloat } from '../../core/datatype.js';
+import { badRequest } from '../../core/errors.js';
+import type { InferRequest } from '../../core/inference.js';
+import type { HttpRequest } from '../../core/message.js';
+import type { Selector, Signature } from '../../core/signature.js';
+import { numberAt, positionOf, type Tensor } from '../../core/tensor.js';
+import type { Backend, Get } from '../protocol.js';
+import { failureOf } from '../shared/failure.js';
+import { objectAt, optional, stringAt } from '../shared/fields.js';
+import { readMetadata } from '../shared/metadata.js';
+import { JSON_LENGTH_HEADER, readTensors, splitBody } from '../shared/v2-tensors.js';
+import { writeBody } from './body.js';
+import { toSignature } from './metadata.js';
+import { isMlserver, toResponse, wireInputs, wireParameters, withParameter } from './payload.js';
+import { V2_TRAITS } from './traits.js';
+
+const codec = z.object({ content_type: z.string().nullish() }).nullish();
+const tensors = z
+  .array(z.object({ name: z.string(), datatype: z.string(), shape: z.array(z.int()).optional(), parameters: codec }))
+  .nullish()
+  .transform((list) =>
+    (list ?? []).map(({ parameters, ...tensor }) => ({
+      ...tensor,
+      contentType: parameters?.content_type ?? undefined,
+    })),
+  );
+const serverMetadata = z.object({ name: z.string(), extensions: z.array(z.string()).catch([]) });
+const modelMetadata = z.object({
+  versions: z.array(z.string()).nullish(),
+  platform: z.string().nullish(),
+  parameters: codec,
+  inputs: tensors,
+  outputs: tensors,
+});
+const modelConfig = z.object({
+  max_batch_size: z.int().min(0).optional(),
+  input: z.array(z.object({ name: z.string(), optional: z.boolean().optional() })).optional(),
+});
+
+function modelPath(model: string, { version }: Selector): string {
+  const base = `/v2/models/${encodeURIComponent(model)}`;
+  return version === undefined ? base : `${base}/versions/${encodeURIComponent(version)}`;
+}
+
+/** KServe has the extension too, without saying so, but it fails there on bytes that are not text. */
+function takesBinary({ server }: Signature): boolean {
+  return server?.extensions.includes('binary_tensor_data') ?? false;
+}
+
+function isKserve({ server }: Signature): boolean {
+  return server?.name === 'kserve';
+}
+
+export const v2Backend: Backend = {
+  ...V2_TRAITS,
+  relayHeaders: /^inference-header-content-length$/,
+  path: (request) => `${modelPath(request.model, request)}/infer`,
+  keepsNull: (datatype, signature) => datatype === 'BYTES' && isMlserver(signature),
+
+  canRelay(message, signature, renamed) {
+    // The reply names the model, so under another name it has to be rewritten.
+    if (renamed) return false;
+    const binary = takesBinary(signature);
+    if (!binary && message.headers[JSON_LENGTH_HEADER] !== undefined) return false;
+    return !mentions(message, [
+      'sequence_id',
+      'shared_memory',
+      'classification',
+      '"BYTES"',
+      'FP16"',
+      'BF16"',
+      ...(binary ? [] : ['binary_data']),
+    ]);
+  },
+
+  encode(request) {
+    const { signature } = request;
+    const binary = takesBinary(signature);
+    const inputs = wireInputs(request);
+    if (isMlserver(signature)) inputs.forEach(refuseInfinity);
+    return writeBody(inputs, (entries) => ({ id: request.id, inputs: entries, ...wanted(request, binary) }), {
+      binary: ({ datatype }) => binary || (datatype === 'FP16' && isKserve(signature)),
+      nonFinite: isMlserver(signature) ? 'null' : 'bare',
+    });
+  },
+
+  decode(reply) {
+    const body = splitBody(reply);
+    const { json } = body;
+    return toResponse(
+      optional(stringAt, json.get('id'), '"id"'),
+      optional(stringAt, json.get('model_version'), '"model_version"'),
+      readTensors(body, 'outputs'),
+      optional(objectAt, json.get('parameters'), '"parameters"'),
+    );
+  },
+
+  failure: (reply) => failureOf(reply, [['error'], ['detail']]),
+
+  async describe(model, selector, get: Get) {
+    const path = modelPath(model, selector);
+    const [server, metadata] = await Promise.all([
+      readMetadata(get, '/v2', serverMetadata),
+      readMetadata(get, path, modelMetadata, selector),
+    ]);
+    const hasConfig = metadata?.inputs.length && server?.name !== 'mlserver' && server?.name !== 'kserve';
+    const config = hasConfig ? await readMetadata(get, `${path}/config`, modelConfig) : undefined;
+    return toSignature({
+      server,
+      versions: metadata?.versions ?? undefined,
+      platform: metadata?.platform ?? undefined,
+      contentType: metadata?.parameters?.content_type ?? undefined,
+      inputs: metadata?.inputs ?? [],
+      outputs: metadata?.outputs ?? [],
+      maxBatchSize: config?.max_batch_size,
+      optionalInputs: config?.input?.filter((input) => input.optional).map((input) => input.name),
+    });
+  },
+
+  ready: async (model, selector, get) => (await get(`${modelPath(model, selector)}/ready`)).status === 200,
+  healthy: async (get) => (await get('/v2/health/ready')).status === 200,
+};
+
+/** Whether the JSON part of a body has any of these words, each of which marks something the gateway must handle. */
+function mentions({ headers, body }: HttpRequest, words: readonly string[]): boolean {
+  const json = body.subarray(0, Number(headers[JSON_LENGTH_HEADER] ?? body.length));
+  return words.some((word) => json.includes(word));
+}
+
+/** The request's parameters and outputs. Triton honours the request-wide binary flag only if no output is listed. */
+function wanted(request: InferRequest, binary: boolean) {
+  const parameters = wireParameters(request);
+  if (!request.outputs) {
+    return { parameters: binary ? withParameter(parameters, 'binary_data_output', true) : parameters };
+  }
+  const outputs = request.outputs.map(({ name, parameters }) => ({
+    name,
+    parameters: binary ? withParameter(parameters, 'binary_data', true) : parameters,
+  }));
+  return { parameters, outputs };
+}
+
+/** MLServer reads null as NaN, and has no spelling at all for an infinity. */
+function refuseInfinity(tensor: Tensor): void {
+  if (!isFloat(tensor.datatype)) return;
+  for (let index = 0; index < tensor.data.length; index++) {
+    if (Math.abs(numberAt(tensor, index) as number) === Infinity) {
+      const position = positionOf(tensor.name, tensor.shape, index);
+      throw badRequest(`${position} is infinite, which MLServer cannot read over REST; use a v2-grpc backend`);
+    }
+  }
+}

@@ -1,0 +1,41 @@
+import { JsonNumber } from '../../core/json.js';
+import type { HttpMessage } from '../../core/message.js';
+import { rawOf } from '../../core/raw.js';
+import type { Tensor } from '../../core/tensor.js';
+import { flat } from '../../json/from-tensor.js';
+import { type Writable, writeJson } from '../../json/write.js';
+import { jsonMessage } from '../shared/messages.js';
+import { JSON_LENGTH_HEADER } from '../shared/v2-tensors.js';
+import { asText, withParameter } from './payload.js';
+
+interface BodyOptions {
+  /** Whether a tensor goes in the binary extension's form. */
+  binary(tensor: Tensor): boolean;
+  readonly nonFinite?: 'bare' | 'null';
+}
+
+/** Writes a request or a reply. `envelope` puts the tensors' entries among the other fields. */
+export function writeBody(
+  tensors: readonly Tensor[],
+  envelope: (entries: Writable) => Writable,
+  { binary, nonFinite }: BodyOptions,
+): HttpMessage {
+  const blocks: Buffer[] = [];
+  const entries = tensors.map((tensor): Writable => {
+    const { name, datatype, shape } = tensor;
+    if (!binary(tensor)) {
+      const text = asText(tensor);
+      return { name, datatype, shape, parameters: text.parameters, data: flat(text, { rowsAsText: true }) };
+    }
+    const raw = rawOf(tensor);
+    blocks.push(raw);
+    const size = new JsonNumber(String(raw.length));
+    return { name, datatype, shape, parameters: withParameter(tensor.parameters, 'binary_data_size', size) };
+  });
+  if (blocks.length === 0) return jsonMessage(envelope(entries), { nonFinite });
+  const json = writeJson(envelope(entries), { nonFinite });
+  return {
+    headers: { 'content-type': 'application/octet-stream', [JSON_LENGTH_HEADER]: String(json.length) },
+    body: Buffer.concat([json, ...blocks]),
+  };
+}

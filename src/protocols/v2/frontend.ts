@@ -1,0 +1,129 @@
+import { badRequest } from '../../core/errors.js';
+import type { Payload, RequestedOutput } from '../../core/inference.js';
+import type { Json } from '../../core/json.js';
+import { tensorFromRaw } from '../../core/raw.js';
+import { BINARY, documentTensor, type Tensor } from '../../core/tensor.js';
+import { parseJson } from '../../json/read.js';
+import type { Call, Frontend, Lookup, Route } from '../protocol.js';
+import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/fields.js';
+import { emptyReply, jsonReply, plainError } from '../shared/messages.js';
+import { modelMetadata } from '../shared/v2-model.js';
+import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2-tensors.js';
+import { writeBody } from './body.js';
+import { modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
+import { toPayload, wireParameters } from './payload.js';
+
+/** Which outputs the caller wants in binary. That is between it and the gateway, so no backend hears of it. */
+interface V2Payload extends Payload {
+  readonly binaryOutputs?: (name: string) => boolean;
+}
+
+const GET = ['GET'];
+
+const modelRoutes = (base: string): Route[] => [
+  { methods: ['POST'], path: `${base}/infer`, operation: 'predict' },
+  { methods: GET, path: base, answer: (lookup) => describe(lookup, modelMetadata) },
+  { methods: GET, path: `${base}/config`, answer: (lookup) => describe(lookup, modelConfig) },
+  {
+    methods: GET,
+    path: `${base}/ready`,
+    async answer({ model, selector }) {
+      const ready = await model().ready(selector);
+      return jsonReply({ name: model().name, ready }, ready ? 200 : 503);
+    },
+  },
+];
+
+async function describe({ model, selector }: Lookup, as: typeof modelMetadata | typeof modelConfig) {
+  return jsonReply(as(model(), await model().signature(selector)));
+}
+
+export const v2Frontend: Frontend = {
+  name: 'v2',
+  compresses: true,
+  routes: [
+    ...modelRoutes('/v2/models/{model}'),
+    ...modelRoutes('/v2/models/{model}/versions/{version}'),
+    { methods: GET, path: '/v2/health/live', open: true, answer: () => jsonReply({ live: true }) },
+    {
+      methods: GET,
+      path: '/v2/health/ready',
+      open: true,
+      answer: ({ accepting }) => (accepting ? jsonReply({ ready: true }) : emptyReply(503)),
+    },
+    { methods: GET, path: '/v2', answer: () => jsonReply(SERVER_METADATA) },
+    {
+      methods: GET,
+      path: '/v2/models',
+      answer: ({ models }) => jsonReply({ models: models().map(({ name }) => name) }),
+    },
+    {
+      methods: ['POST'],
+      path: '/v2/repository/index',
+      async answer({ message, models }) {
+        const onlyReady = message.body.length > 0 && dig(parseJson(message.body), 'ready') === true;
+        return jsonReply(await repositoryIndex(models(), onlyReady));
+      },
+    },
+  ],
+
+  decode(call): V2Payload | Promise<V2Payload> {
+    if (call.message.headers[JSON_LENGTH_HEADER] === '0') return decodeRaw(call);
+    const body = splitBody(call.message);
+    const { json } = body;
+    const parameters = optional(objectAt, json.get('parameters'), '"parameters"');
+    const outputs = optional(listAt, json.get('outputs'), '"outputs"')?.map(readRequestedOutput);
+    const payload = toPayload(
+      optional(stringAt, json.get('id'), '"id"'),
+      readTensors(body, 'inputs'),
+      outputs?.map(({ name, parameters }) => ({ name, parameters: without(parameters, 'binary_data') })),
+      parameters,
+    );
+    if (!outputs && !parameters) return payload;
+    const binaryOutputs = (name: string): boolean =>
+      (outputs?.length
+        ? outputs.find((output) => output.name === name)?.parameters?.get('binary_data')
+        : parameters?.get('binary_data_output')) === true;
+    return { ...payload, binaryOutputs };
+  },
+
+  encode(response, { id, binaryOutputs }: V2Payload, { model }) {
+    const message = writeBody(
+      response.outputs,
+      (outputs) => ({
+        model_name: model.name,
+        model_version: response.version,
+        id: id ?? response.id,
+        parameters: wireParameters(response),
+        outputs,
+      }),
+      { binary: ({ name }) => binaryOutputs?.(name) ?? false },
+    );
+    return { status: 200, ...message };
+  },
+
+  error: plainError,
+};
+
+function readRequestedOutput(json: Json, index: number): RequestedOutput {
+  const where = `outputs[${index}]`;
+  const output = objectAt(json, where);
+  const parameters = optional(objectAt, output.get('parameters'), `${where}.parameters`);
+  refuseSharedMemory(parameters, where);
+  return { name: stringAt(output.get('name'), `${where}.name`), parameters };
+}
+
+/** Triton's raw binary request: the body is nothing but the bytes of the model's only input. */
+async function decodeRaw({ message, model }: Call): Promise<V2Payload> {
+  const { inputs } = await model.signature();
+  const { name = '', datatype, shape } = inputs[0] ?? {};
+  if (inputs.length !== 1 || !datatype || !shape) {
+    throw badRequest('a raw binary request needs a model with exactly one input, of known datatype and shape');
+  }
+  const free = shape.filter((size) => size === -1).length;
+  const input: Tensor =
+    datatype === 'BYTES'
+      ? documentTensor(name, message.body, BINARY)
+      : tensorFromRaw(name, datatype, free > 1 && shape[0] === -1 ? shape.with(0, 1) : shape, message.body);
+  return { inputs: [input], binaryOutputs: () => true };
+}
