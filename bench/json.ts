@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict';
+import { setImmediate } from 'node:timers/promises';
+import type { Tensor } from '../src/core/tensor.js';
+import { nested } from '../src/json/from-tensor.js';
+import { parseJson } from '../src/json/read.js';
+import { readTensor } from '../src/json/to-tensor.js';
+import { writeJson } from '../src/json/write.js';
+
+/** Milliseconds of process CPU time per call. The quartiles give the spread. */
+export interface Timing {
+  readonly median: number;
+  readonly lowerQuartile: number;
+  readonly upperQuartile: number;
+}
+
+export interface JsonResult {
+  readonly name: string;
+  /** The size of the text that Node's own JSON reads or writes. */
+  readonly bytes: number;
+  readonly tensorgate: Timing;
+  readonly builtIn: Timing;
+  /** The built-in median over tensorgate's. */
+  readonly speedup: number;
+}
+
+type Image = number[][][];
+
+const SHAPE = [224, 224, 3] as const;
+const WARM_UP_ROUNDS = 4;
+const ROUNDS = 15;
+/** Enough calls in a row that each side pays for most of its own garbage. */
+const IMAGE_CALLS = 4;
+const SMALL_CALLS = 20_000;
+
+/** Reads and writes FP32 tensors as nested JSON, in turns with JSON.parse and JSON.stringify. */
+export async function benchJson(): Promise<JsonResult[]> {
+  const cases: [string, Image, number][] = [
+    ['224x224x3, float32 printed as doubles', image(Math.fround), IMAGE_CALLS],
+    ['224x224x3, four decimals', image((value) => Math.round(value * 1e4) / 1e4), IMAGE_CALLS],
+    ['one row of four', [[[5.1, 3.5, 1.4, 0.2]]], SMALL_CALLS],
+  ];
+  const results: JsonResult[] = [];
+  for (const [name, lists, calls] of cases) {
+    const body = Buffer.from(JSON.stringify(lists));
+    const read = (): Tensor => readTensor('x', parseJson(body), 'FP32');
+    const tensor = read();
+    const write = (): Buffer => writeJson(nested(tensor));
+    assert.deepEqual(tensor.data, parseAndFlatten(body));
+    assert.deepEqual(tensor.data, parseAndFlatten(write()));
+    results.push(
+      await compare(`read ${name}`, body.length, calls, read, () => parseAndFlatten(body)),
+      await compare(`write ${name}`, body.length, calls, write, () => Buffer.from(JSON.stringify(lists))),
+    );
+  }
+  return results;
+}
+
+/** Seeded values in the range of a normalised image. */
+function image(round: (value: number) => number): Image {
+  let state = 1;
+  const next = (): number => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return round((state / 2 ** 32) * 4.7 - 2.1) || 0;
+  };
+  const [height, width, channels] = SHAPE;
+  return Array.from({ length: height }, () =>
+    Array.from({ length: width }, () => Array.from({ length: channels }, next)),
+  );
+}
+
+/** Plain loops, since `flat` would make the baseline several times slower than it need be. */
+function parseAndFlatten(body: Buffer): Float32Array {
+  const lists = JSON.parse(body.toString()) as Image;
+  const data = new Float32Array(lists.length * lists[0]!.length * lists[0]![0]!.length);
+  let at = 0;
+  for (const line of lists) for (const pixel of line) for (const value of pixel) data[at++] = value;
+  return data;
+}
+
+async function compare(
+  name: string,
+  bytes: number,
+  calls: number,
+  ours: () => unknown,
+  theirs: () => unknown,
+): Promise<JsonResult> {
+  const ourTimes: number[] = [];
+  const theirTimes: number[] = [];
+  for (let round = 0; round < WARM_UP_ROUNDS + ROUNDS; round++) {
+    ourTimes.push(cpuMs(ours, calls));
+    theirTimes.push(cpuMs(theirs, calls));
+    await setImmediate();
+  }
+  const tensorgate = summarise(ourTimes.slice(WARM_UP_ROUNDS));
+  const builtIn = summarise(theirTimes.slice(WARM_UP_ROUNDS));
+  return { name, bytes, tensorgate, builtIn, speedup: builtIn.median / tensorgate.median };
+}
+
+function cpuMs(task: () => unknown, calls: number): number {
+  const before = process.cpuUsage();
+  for (let call = 0; call < calls; call++) task();
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / 1000 / calls;
+}
+
+function summarise(times: readonly number[]): Timing {
+  const sorted = times.toSorted((a, b) => a - b);
+  const at = (share: number): number => sorted[Math.round(share * (sorted.length - 1))]!;
+  return { median: at(0.5), lowerQuartile: at(0.25), upperQuartile: at(0.75) };
+}
