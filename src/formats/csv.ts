@@ -1,0 +1,2 @@
+export { readCsv } from './csv/read.js';
+export { writeCsv } from './csv/write.js';

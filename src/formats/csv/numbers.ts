@@ -1,0 +1,48 @@
+/** The character before a number's fraction. The other of the two may group its thousands. */
+export type DecimalMark = '.' | ',';
+
+const PLAIN = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+const INFINITY = /^([+-]?)inf(?:inity)?$/i;
+const MISSING = /^(?:|na|n\/a|#n\/a|<na>|-?nan|null|none)$/i;
+const BOOLEAN = /^(?:true|false)$/i;
+
+function spelling(mark: string, group: string): RegExp {
+  const whole = `[1-9]\\d{0,2}(?:[${group}'’ \\u00a0\\u202f]\\d{3}){1,8}|\\d*`;
+  return new RegExp(`^([+\\-−]?)(?=[${mark}]?\\d)(${whole})(?:[${mark}](\\d*))?([eE][+-]?\\d+)?$`);
+}
+
+const SPELLINGS = { '.': spelling('.', ','), ',': spelling(',', '.') };
+
+/** The cell as a JSON number token, digit for digit; undefined if it is no number under this mark. */
+export function tokenOf(cell: string, mark: DecimalMark): string | undefined {
+  if (mark === '.' && PLAIN.test(cell)) return cell;
+  const match = SPELLINGS[mark].exec(cell);
+  if (!match) return INFINITY.test(cell) ? `${cell[0] === '-' ? '-' : ''}Infinity` : undefined;
+  const [, sign, whole, fraction, exponent = ''] = match;
+  const digits = whole!.replace(/\D/g, '').replace(/^0+/, '') || '0';
+  return `${sign && sign !== '+' ? '-' : ''}${digits}${fraction === undefined ? '' : `.${fraction || '0'}`}${exponent}`;
+}
+
+export function isNumeric(cell: string): boolean {
+  return tokenOf(cell, '.') !== undefined || SPELLINGS[','].test(cell);
+}
+
+/** Whether a cell would stand for a missing value among numbers. */
+export function isMissing(cell: string): boolean {
+  return MISSING.test(cell);
+}
+
+export function isBoolean(cell: string): boolean {
+  return BOOLEAN.test(cell);
+}
+
+/** The marks that these cells prove: `1,5` proves a comma, while `1,500` and `15` prove nothing. */
+export function provenMarks(cells: readonly string[]): Set<DecimalMark> {
+  const marks = new Set<DecimalMark>();
+  for (const cell of cells) {
+    if (!cell.includes(',') && (marks.has('.') || !cell.includes('.'))) continue;
+    const point = SPELLINGS['.'].test(cell);
+    if (point !== SPELLINGS[','].test(cell)) marks.add(point ? '.' : ',');
+  }
+  return marks;
+}

@@ -1,0 +1,113 @@
+import type { ImageSettings } from '../config/model-schema.js';
+import { store } from '../core/cast.js';
+import { allocate, isFloat, type NumericData } from '../core/datatype.js';
+import { badRequest, GatewayError } from '../core/errors.js';
+import { mediaTypeOf } from '../core/message.js';
+import type { InputSpec } from '../core/signature.js';
+import { elementCount, formatShape, isBytes, labelOf, sameShape, type Tensor } from '../core/tensor.js';
+import { checkPixels, decode, measure } from './image/decode.js';
+import { openImageFile, sniffFormat } from './image/file.js';
+import { frame, type Layout, layoutOf, shapeOf } from './image/layout.js';
+
+const DEFAULT_MAX_PIXELS = 50_000_000;
+/** A tiny file becomes a full-size tensor, so the body limit does not bound these. */
+const MAX_IMAGES = 1024;
+const MAX_VALUES = 2 ** 26;
+
+export function looksLikeImage({ data, mediaType }: Tensor): boolean {
+  if (!isBytes(data) || data.length === 0) return false;
+  return mediaTypeOf(mediaType).startsWith('image/') || data.every((element) => sniffFormat(element) !== undefined);
+}
+
+/** Decodes N image files into the `[N, ...]` tensor that `spec` describes. It has that batch axis even if `spec` lacks one. */
+export async function imageToTensor(
+  images: Tensor,
+  spec: InputSpec,
+  settings: ImageSettings | undefined,
+): Promise<Tensor> {
+  const layout = layoutOf(spec);
+  const levels = levelTables(layout, settings);
+  const { data: elements, mediaType } = images;
+  if (!isBytes(elements) || elements.length === 0) throw badRequest(`${labelOf(images.name)} holds no image`);
+  if (elements.length > MAX_IMAGES) throw tooMany(`there are more than ${MAX_IMAGES} images`);
+  const maxPixels = settings?.maxPixels ?? DEFAULT_MAX_PIXELS;
+
+  // Every header is checked before any image is decoded.
+  const jobs = [];
+  for (const [index, element] of elements.entries()) {
+    const file = openImageFile(element, mediaType, elements.length === 1 ? 'the image' : `image ${index}`);
+    const size = await measure(file, maxPixels);
+    const framing = frame(size, layout, settings);
+    checkPixels(`${file.label}, once resized,`, framing.scaled, Math.max(maxPixels, DEFAULT_MAX_PIXELS));
+    jobs.push({ file, framing, hasAlpha: size.hasAlpha, shape: shapeOf(layout, framing.crop) });
+  }
+  const one = jobs[0]!.shape;
+  const odd = jobs.find((job) => !sameShape(job.shape, one));
+  if (odd) {
+    throw badRequest(
+      `${odd.file.label} gives shape ${formatShape(odd.shape)}, but image 0 gives ${formatShape(one)}; ` +
+        'send images of one size, or one at a time',
+    );
+  }
+  const shape = [jobs.length, ...one];
+  if (elementCount(shape) > MAX_VALUES) throw tooMany(`shape ${formatShape(shape)} has more than ${MAX_VALUES} values`);
+
+  const data = allocate(layout.datatype, elementCount(shape));
+  const count = elementCount(one);
+  for (const [index, { file, framing, hasAlpha }] of jobs.entries()) {
+    const pixels = await decode(file, framing, { has: hasAlpha, wanted: layout.channels === 4 });
+    fill(
+      data.subarray(index * count, (index + 1) * count),
+      layout.channels === 1 ? toGrey(pixels) : pixels,
+      layout,
+      levels,
+    );
+  }
+  return { name: spec.name, datatype: layout.datatype, shape, data };
+}
+
+function tooMany(problem: string): GatewayError {
+  return new GatewayError('too_large', `${problem}; send fewer or smaller images`);
+}
+
+/** For each channel, the stored value of each of the 256 levels. */
+function levelTables({ datatype, channels }: Layout, settings: ImageSettings | undefined): NumericData[] {
+  const { scale = isFloat(datatype) ? 1 / 255 : 1, mean = [0], std = [1] } = settings ?? {};
+  const misconfigured = (problem: string) =>
+    new GatewayError(
+      'unsupported_media',
+      `the model cannot take images until its \`image\` settings are mended: ${problem}`,
+    );
+  if ([mean, std].some(({ length }) => length !== 1 && length !== channels)) {
+    throw misconfigured(`it has ${channels} channels, so mean and std each need one number or ${channels}`);
+  }
+  return Array.from({ length: channels }, (_, channel) => {
+    const table = allocate(datatype, 256);
+    for (let level = 0; level < 256; level++) {
+      const value = (level * scale - (mean[channel] ?? mean[0]!)) / (std[channel] ?? std[0]!);
+      if (!Number.isFinite(value) || !store(table, level, datatype, value)) {
+        throw misconfigured(`scale, mean and std turn ${level} into ${value}, which is not a valid ${datatype}`);
+      }
+    }
+    return table;
+  });
+}
+
+/** BT.601 luma, as in Pillow and OpenCV. sharp's own grey is a different one. */
+function toGrey(rgb: Uint8Array): Uint8Array {
+  const grey = new Uint8Array(rgb.length / 3);
+  for (let at = 0; at < grey.length; at++) {
+    grey[at] = Math.round(0.299 * rgb[at * 3]! + 0.587 * rgb[at * 3 + 1]! + 0.114 * rgb[at * 3 + 2]!);
+  }
+  return grey;
+}
+
+function fill(target: NumericData, pixels: Uint8Array, { channels, channelAxis }: Layout, levels: NumericData[]): void {
+  const area = pixels.length / channels;
+  const [channelStep, pixelStep] = channelAxis === 'first' ? [area, 1] : [1, channels];
+  for (const [channel, table] of levels.entries()) {
+    for (let at = 0; at < area; at++) {
+      target[channel * channelStep + at * pixelStep] = table[pixels[at * channels + channel]!]!;
+    }
+  }
+}
