@@ -12,6 +12,8 @@ const TIMER_SLACK_MS = 2;
 const OVERDUE_FACTOR = 6;
 const MIN_OVERDUE_MS = 100;
 const COLD_OVERDUE_MS = 1000;
+/** A coarse clock can report no time at all. */
+const MIN_LATENCY_MS = 0.01;
 /** Room before a deadline for a call that is slower than the mean. */
 const DEADLINE_MARGIN = 1.5;
 
@@ -22,8 +24,12 @@ export class AdaptivePolicy implements BatchPolicy {
   private readonly returns = new Returns();
   private readonly flights = new Flights();
   private repliedAt = -Infinity;
-  /** When the present wait for returning callers began. */
-  private heldSince: number | undefined;
+  /** Since when a call could have been sent. */
+  private freeSince = -Infinity;
+  /** The arrival of the latest caller to be held for others. */
+  private held: number | undefined;
+  /** Calls too large to finish in time teach the model nothing, so each halves the size until some succeed. */
+  private sizeCeiling = Infinity;
   private crowdedAt = -Infinity;
 
   constructor(private readonly limits: PolicyLimits) {}
@@ -40,49 +46,61 @@ export class AdaptivePolicy implements BatchPolicy {
     const { now, callsInFlight } = state;
     const { cost } = this.model;
     if (callsInFlight > 0 || state.callers > 1) this.crowdedAt = now;
-    if (callsInFlight >= this.limits.maxInFlight) return { waitUntil: Infinity };
+    if (callsInFlight >= this.limits.maxInFlight) {
+      this.freeSince = Infinity;
+      return { waitUntil: Infinity };
+    }
 
     this.returns.expire(now);
     const returning = (this.returns.expected * state.rows) / state.callers;
     const load = state.queuedRows + state.rowsInFlight + returning;
     const { slots, share, limit, gather } = plan(cost, load, this.returns, this.search.probe, this.limits);
-    const rows = Math.max(1, Math.min(limit, state.maxRows));
+    const rows = Math.max(1, Math.min(limit, state.maxRows, Math.ceil(this.sizeCeiling)));
     const free = slots - callsInFlight + this.flights.overdue(now);
     const callMs = latencyMs(cost, Math.min(rows, state.rows + returning));
     const lastChance = state.deadline - DEADLINE_MARGIN * callMs - TIMER_SLACK_MS;
 
     if (free <= 0) {
-      this.heldSince = undefined;
+      this.freeSince = Infinity;
       // One call over the plan may save a caller; more would only feed an overload.
       const rescue = free === 0 && now + callMs < state.deadline ? lastChance : Infinity;
       if (now >= rescue) return { send: 'deadline', rows };
       return { waitUntil: Math.min(rescue, this.flights.nextOverdueAt(now)) };
     }
+    this.freeSince = Math.min(this.freeSince, now);
     if (state.rows >= state.maxRows) return { send: 'full', rows };
-    if (gather && returning > 0 && state.queuedRows < Math.min(share, rows)) {
+    // While another group is waiting, the backend has better things to do than idle for this one.
+    if (gather && returning > 0 && state.rows === state.queuedRows && state.rows < Math.min(share, rows)) {
       const waitUntil = Math.min(this.holdUntil(state, callMs, free), lastChance);
       if (now < waitUntil) {
-        this.heldSince ??= now;
+        this.held = state.oldestArrival;
         return { waitUntil };
       }
     }
-    if (this.heldSince !== undefined) return { send: now >= lastChance ? 'deadline' : 'waited', rows };
+    if (this.held === state.oldestArrival) return { send: now >= lastChance ? 'deadline' : 'waited', rows };
     return { send: callsInFlight === 0 && state.oldestArrival > this.repliedAt ? 'idle' : 'slot_free', rows };
   }
 
   started(now: number, rows: number): void {
-    const expectedMs = latencyMs(this.model.cost, rows);
-    this.flights.start(now, rows, expectedMs ? Math.max(MIN_OVERDUE_MS, OVERDUE_FACTOR * expectedMs) : COLD_OVERDUE_MS);
-    this.heldSince = undefined;
+    this.flights.start(now, rows, this.patienceMs(rows));
   }
 
   finished({ startedAt, finishedAt, rows, callers, ok }: FinishedCall): void {
     const concurrency = this.flights.finish(startedAt, rows, finishedAt);
-    if (!ok) return;
-    this.model.observe(rows, concurrency, finishedAt - startedAt);
-    this.search.finished(startedAt, finishedAt, this.crowdedAt >= startedAt);
+    const tookMs = Math.max(finishedAt - startedAt, MIN_LATENCY_MS);
+    if (!ok) {
+      if (tookMs > this.patienceMs(rows)) this.sizeCeiling = Math.min(this.sizeCeiling, Math.max(1, rows / 2));
+      return;
+    }
+    this.sizeCeiling *= 1.25;
+    this.search.finished({ rows, concurrency, latencyMs: tookMs }, startedAt, finishedAt, this.crowdedAt >= startedAt);
     this.returns.answered(finishedAt, callers, this.model.cost.fixedMs);
     this.repliedAt = finishedAt;
+  }
+
+  private patienceMs(rows: number): number {
+    const expectedMs = latencyMs(this.model.cost, rows);
+    return expectedMs > 0 ? Math.max(MIN_OVERDUE_MS, OVERDUE_FACTOR * expectedMs) : COLD_OVERDUE_MS;
   }
 
   /** When to stop waiting for callers who have not come back. */
@@ -90,7 +108,7 @@ export class AdaptivePolicy implements BatchPolicy {
     const { maxWaitMs, targetLatencyMs = Infinity } = this.limits;
     const until = Math.min(
       this.repliedAt + Math.min(2 * this.returns.lagMs + 1, this.model.cost.fixedMs),
-      (this.heldSince ?? state.now) + maxWaitMs - TIMER_SLACK_MS,
+      Math.max(this.freeSince, state.oldestArrival) + maxWaitMs - TIMER_SLACK_MS,
     );
     // Leaving early is no use if the oldest caller misses the target anyway, or if those left behind then would.
     const target = state.oldestArrival + targetLatencyMs - callMs;

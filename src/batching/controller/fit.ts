@@ -17,6 +17,8 @@ export interface Cost {
 const MIN_SIZE_SPREAD = 0.1;
 /** How much better another parallelism has to fit: a little more than noise alone would give it. */
 const EVIDENCE = 0.12;
+/** Larger log errors count as this, so that one freak call cannot decide the fit. */
+const WORST_ERROR = 0.7;
 
 export function latencyMs(cost: Cost, rows: number, concurrency = 1): number {
   return (cost.fixedMs + cost.perRowMs * rows) * Math.max(1, concurrency / cost.parallelism);
@@ -63,7 +65,8 @@ export function fitParallelism(cells: readonly Cell[], prior: Cost): Cost {
 function misfit(cells: readonly Cell[], cost: Cost): number {
   let sum = 0;
   for (const cell of cells) {
-    sum += cell.weight * Math.log(cell.latencyMs / latencyMs(cost, cell.rows, cell.concurrency)) ** 2;
+    const error = Math.log(cell.latencyMs / latencyMs(cost, cell.rows, cell.concurrency));
+    sum += cell.weight * Math.min(error ** 2, WORST_ERROR ** 2);
   }
   return sum;
 }

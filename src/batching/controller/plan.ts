@@ -38,6 +38,7 @@ export function plan(cost: Cost, load: number, traffic: Traffic, probe: Probe | 
   const mostRows = usefulRows(cost, limits.targetLatencyMs);
   const gather = lagMs < 0.75 * fixedMs;
 
+  if (probe === 'single') return { slots: workers, share: 1, limit: 1, gather };
   if (probe) {
     const slots = Math.min(probe === 'wider' ? 2 * workers : Math.ceil(workers / 2), mostSlots);
     const share = Math.ceil(Math.min(load / workers, mostRows) / 2);

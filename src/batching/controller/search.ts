@@ -1,7 +1,7 @@
-import type { CostModel } from './cost-model.js';
+import type { CostModel, Sample } from './cost-model.js';
 
-/** Calls of half the usual size, with twice or half the usual number in flight. */
-export type Probe = 'wider' | 'narrower';
+/** A call of one row; or calls of half the usual size, with twice or half the usual number in flight. */
+export type Probe = 'single' | 'wider' | 'narrower';
 
 const MIN_PROBE_CALLS = 4;
 /** Rests are counted in rounds, of one call per worker, so that probes take the same share of any backend's time. */
@@ -11,8 +11,8 @@ const MAX_REST = 512;
 const AGREEMENT = 1.25;
 
 /**
- * Steady traffic shows one size at one concurrency, which fits any parallelism. So now and then this asks for a
- * survey: a wider and a narrower probe, whose calls differ from each other in concurrency and from the usual in size.
+ * Steady traffic shows one size at one concurrency, which fits any parallelism. So now and then this runs a survey:
+ * wider probes for as long as they find more workers, then a narrower one. Surveys that agree grow further apart.
  */
 export class ParallelismSearch {
   probe: Probe | undefined;
@@ -20,39 +20,51 @@ export class ParallelismSearch {
   private callsLeft = 2;
   private rest = MIN_REST;
   private beforeSurvey = 1;
+  /** With only large calls to go by, the fixed cost is a guess. */
+  private needsSingle = true;
 
   constructor(private readonly model: CostModel) {}
 
-  /** `crowded`: the call had company, without which no probe can show anything. */
-  finished(startedAt: number, now: number, crowded: boolean): void {
-    if (this.model.changed) {
-      this.model.forget();
+  /** `crowded`: other callers were about during the call, without whom no probe can show anything. */
+  finished(sample: Sample, startedAt: number, now: number, crowded: boolean): void {
+    const { model } = this;
+    model.record(sample);
+    if (!this.probe || !crowded) model.follow(sample);
+    if (model.changed) {
+      model.forget();
+      this.needsSingle = true;
       this.rest = MIN_REST / 4;
       this.begin(undefined, now, this.rest);
     } else if (crowded && startedAt >= this.since && --this.callsLeft <= 0) this.advance(now);
   }
 
   private advance(now: number): void {
-    const before = this.model.cost.parallelism;
-    if (!this.probe) {
-      this.model.fade();
+    const { model, probe } = this;
+    const before = model.cost.parallelism;
+    if (!probe) {
       this.beforeSurvey = before;
-      this.begin('wider', now, 3);
+      if (this.needsSingle) this.begin('single', now, 0);
+      else {
+        model.fade();
+        this.begin('wider', now, 3);
+      }
+      this.needsSingle = false;
       return;
     }
-    this.model.refitParallelism();
-    const after = this.model.cost.parallelism;
-    if (this.probe === 'narrower') {
+    model.refitParallelism();
+    const after = model.cost.parallelism;
+    if (probe === 'single' || after > AGREEMENT * before) this.begin('wider', now, 3);
+    else if (probe === 'wider') this.begin('narrower', now, 0.5);
+    else {
       const agreed = Math.max(after / this.beforeSurvey, this.beforeSurvey / after) <= AGREEMENT;
       this.rest = agreed ? Math.min(4 * this.rest, MAX_REST) : MIN_REST;
       this.begin(undefined, now, this.rest);
-    } else if (after > AGREEMENT * before) this.begin('wider', now, 3);
-    else this.begin('narrower', now, 0.5);
+    }
   }
 
   private begin(probe: Probe | undefined, now: number, rounds: number): void {
     this.probe = probe;
     this.since = now;
-    this.callsLeft = Math.max(MIN_PROBE_CALLS, rounds * this.model.cost.parallelism);
+    this.callsLeft = probe === 'single' ? 1 : Math.max(MIN_PROBE_CALLS, rounds * this.model.cost.parallelism);
   }
 }
