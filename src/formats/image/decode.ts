@@ -36,7 +36,7 @@ export async function measure(file: ImageFile, maxPixels: number): Promise<Size 
 /** Interleaved 8-bit RGB or RGBA. The work runs on libuv's thread pool. */
 export async function decode(
   file: ImageFile,
-  { scaled, crop }: Framing,
+  framing: Framing,
   alpha: { has: boolean; wanted: boolean },
 ): Promise<Buffer> {
   let image = await open(file);
@@ -47,7 +47,19 @@ export async function decode(
     const raw = { width: info.width, height: info.height, channels: info.channels };
     image = (await loadSharp())(data, { raw, limitInputPixels: false });
   }
-  image.resize({ ...scaled, fit: 'fill', kernel: 'linear', fastShrinkOnLoad: false }).extract(crop);
+  image.resize({ ...framing.scaled, fit: 'fill', kernel: 'linear', fastShrinkOnLoad: false });
   if (alpha.wanted) image.ensureAlpha();
-  return image.toColourspace('srgb').raw().toBuffer().catch(damaged(file));
+  const pixels = await image.toColourspace('srgb').raw().toBuffer().catch(damaged(file));
+  return cut(pixels, framing, alpha.wanted ? 4 : 3);
+}
+
+/** Not sharp's own crop, which stops reading at its last row and so would miss that a file is cut short. */
+function cut(pixels: Buffer, { scaled, crop }: Framing, channels: number): Buffer {
+  const kept = Buffer.alloc(crop.width * crop.height * channels);
+  const length = crop.width * channels;
+  for (let row = 0; row < crop.height; row++) {
+    const start = ((crop.top + row) * scaled.width + crop.left) * channels;
+    pixels.copy(kept, row * length, start, start + length);
+  }
+  return kept;
 }
