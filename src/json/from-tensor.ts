@@ -1,9 +1,10 @@
+import { isFloat } from '../core/datatype.js';
 import { MAX_BYTES_ELEMENTS } from '../core/raw.js';
 import { JSON_ROWS, labelOf, type Tensor } from '../core/tensor.js';
 import { CLOSE_LIST, CLOSE_OBJECT, COLON, COMMA, OPEN_LIST, OPEN_OBJECT } from './ascii.js';
 import { tooMany } from './limits.js';
 import { View, Writer, writeJson } from './write.js';
-import { type ViewOptions, writeElement } from './write-element.js';
+import { type ViewOptions, writeElement, writeElements } from './write-element.js';
 
 export type { ViewOptions };
 
@@ -11,11 +12,11 @@ export type TableOptions = ViewOptions | ((tensor: Tensor) => ViewOptions | unde
 
 /** Lists nested by the shape; a bare value for rank 0. */
 export function nested(tensor: Tensor, options?: ViewOptions): View {
-  return new View((writer) => writeBlock(writer, tensor, tensor.shape, 0, 0, options));
+  return new View((writer) => writeWhole(writer, tensor, tensor.shape, options));
 }
 
 export function flat(tensor: Tensor, options?: ViewOptions): View {
-  return new View((writer) => writeBlock(writer, tensor, [tensor.data.length], 0, 0, options));
+  return new View((writer) => writeWhole(writer, tensor, [tensor.data.length], options));
 }
 
 export function rowOf(tensor: Tensor, row: number, options?: ViewOptions): View {
@@ -51,6 +52,14 @@ export function toJsonRows(tensor: Tensor, options: ViewOptions = { bytes: 'b64'
   return { name, datatype: 'BYTES', shape: [rows], data, mediaType: JSON_ROWS };
 }
 
+/** The usual length of a float with its punctuation. Reserving that much at once saves copying as the text grows. */
+const FLOAT_BYTES = 12;
+
+function writeWhole(writer: Writer, tensor: Tensor, shape: readonly number[], options: ViewOptions | undefined): void {
+  if (isFloat(tensor.datatype)) writer.reserve(tensor.data.length * FLOAT_BYTES);
+  writeBlock(writer, tensor, shape, 0, 0, options);
+}
+
 /** Writes one of the blocks that span the axes from `axis` on; `block` counts them in row-major order. */
 function writeBlock(
   writer: Writer,
@@ -65,12 +74,14 @@ function writeBlock(
     return;
   }
   const size = shape[axis]!;
-  const innermost = axis === shape.length - 1;
   writer.byte(OPEN_LIST);
-  for (let item = 0; item < size; item++) {
-    if (item > 0) writer.byte(COMMA);
-    if (innermost) writeElement(writer, tensor, block * size + item, options);
-    else writeBlock(writer, tensor, shape, axis + 1, block * size + item, options);
+  if (axis === shape.length - 1) {
+    writeElements(writer, tensor, block * size, (block + 1) * size, options);
+  } else {
+    for (let item = 0; item < size; item++) {
+      if (item > 0) writer.byte(COMMA);
+      writeBlock(writer, tensor, shape, axis + 1, block * size + item, options);
+    }
   }
   writer.byte(CLOSE_LIST);
 }

@@ -4,14 +4,26 @@ import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
 const SHORT = 48;
 
 /** Short texts are built here and then copied out at their exact size. Absent while a writer has it. */
-let spare: Buffer | undefined;
+let spare: Block | undefined;
 const SPARE_BYTES = 16_384;
+
+interface Block {
+  readonly bytes: Buffer;
+  readonly words: DataView;
+}
+
+function newBlock(size: number): Block {
+  const bytes = Buffer.allocUnsafeSlow(size);
+  return { bytes, words: new DataView(bytes.buffer, bytes.byteOffset, size) };
+}
 
 /** A buffer that grows as JSON text is appended. */
 export class Output {
-  bytes: Buffer = spare ?? Buffer.allocUnsafeSlow(SPARE_BYTES);
+  readonly #first = spare ?? newBlock(SPARE_BYTES);
+  bytes = this.#first.bytes;
+  /** The same memory, for writing four bytes at once. */
+  words = this.#first.words;
   at = 0;
-  readonly #first = this.bytes;
 
   constructor() {
     spare = undefined;
@@ -24,9 +36,10 @@ export class Output {
   }
 
   #grow(size: number): void {
-    const bytes = Buffer.allocUnsafeSlow(Math.max(this.at + size + SPARE_BYTES, this.bytes.length * 2));
+    const { bytes, words } = newBlock(Math.max(this.at + size + SPARE_BYTES, this.bytes.length * 2));
     this.bytes.copy(bytes, 0, 0, this.at);
     this.bytes = bytes;
+    this.words = words;
   }
 
   byte(byte: number): void {
@@ -80,7 +93,7 @@ export class Output {
   toBuffer(): Buffer {
     const { bytes, at } = this;
     spare = this.#first;
-    if (bytes !== this.#first) return bytes.subarray(0, at);
+    if (bytes !== this.#first.bytes) return bytes.subarray(0, at);
     const result = Buffer.allocUnsafe(at);
     if (at > SHORT * 2) bytes.copy(result, 0, 0, at);
     else for (let index = 0; index < at; index++) result[index] = bytes[index]!;

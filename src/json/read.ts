@@ -22,7 +22,7 @@ import { END, invalidJson, Scanner } from './scanner.js';
 /** Reads what JSON.parse reads, and also NaN, Infinity, -Infinity and a byte-order mark. A repeated key is refused. */
 export function parseJson(bytes: Buffer): Json {
   const start = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
-  if (bytes.length > POOL_SIZE / 2) return new Reader(bytes, start, NO_VALUES, 0).document();
+  if (bytes.length > SMALL_BYTES) return new Reader(bytes, start, NO_VALUES, 0).document();
   // A number takes two bytes with its comma and is read at most twice, so this much room always suffices.
   if (pooled + bytes.length > POOL_SIZE) {
     pool = new Float64Array(POOL_SIZE);
@@ -36,6 +36,7 @@ export function parseJson(bytes: Buffer): Json {
 
 /** Making a typed array costs as much as reading a small document, so those share one. Tensors get copies. */
 const POOL_SIZE = 2048;
+const SMALL_BYTES = 1024;
 let pool = new Float64Array(POOL_SIZE);
 let pooled = 0;
 const NO_VALUES = new Float64Array(0);
@@ -66,12 +67,14 @@ class Reader extends Scanner implements NumberSink, Source {
   values: Float64Array;
   count: number;
   spelling = 0;
+  readonly words: DataView | undefined;
   #unpacked = 0;
 
   constructor(bytes: Buffer, at: number, values: Float64Array, count: number) {
     super(bytes, at);
     this.values = values;
     this.count = count;
+    if (bytes.length > SMALL_BYTES) this.words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   document(): Json {
@@ -140,6 +143,8 @@ class Reader extends Scanner implements NumberSink, Source {
 
   #object(depth: number): JsonObject {
     this.#enter(depth);
+    // Even an empty Map takes the memory of several other values.
+    this.#unpacked += 3;
     const object = new Map<string, Json>();
     if (this.peek() === CLOSE_OBJECT) {
       this.at++;

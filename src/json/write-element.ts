@@ -3,6 +3,7 @@ import type { NumericData } from '../core/datatype.js';
 import { badRequest, GatewayError } from '../core/errors.js';
 import { fromHalf } from '../core/half.js';
 import { JSON_ROWS, positionOf, type Tensor } from '../core/tensor.js';
+import { COMMA } from './ascii.js';
 import { parseJson } from './read.js';
 import type { Writer } from './write.js';
 import { FLOAT_FORMATS, NUMBER_BYTES, writeDouble, writeInteger, writeNarrow } from './write-number.js';
@@ -15,6 +16,24 @@ export interface ViewOptions {
   readonly bytes?: 'text' | 'b64' | 'always-b64' | 'base64' | 'always-base64';
   /** Writes JSON rows as strings instead of splicing them in. */
   readonly rowsAsText?: boolean;
+}
+
+/** Writes the elements from `start` to `end` with commas between them. */
+export function writeElements(
+  writer: Writer,
+  tensor: Tensor,
+  start: number,
+  end: number,
+  options: ViewOptions | undefined,
+): void {
+  const singles = tensor.datatype === 'FP32' && !tensor.nulls ? (tensor.data as Float32Array) : undefined;
+  for (let index = start; index < end; index++) {
+    const bytes = writer.reserve(NUMBER_BYTES + 1);
+    if (index > start) bytes[writer.at++] = COMMA;
+    if (singles !== undefined && Number.isFinite(singles[index])) {
+      writer.at = writeNarrow(writer, writer.at, singles[index]!, FLOAT_FORMATS.FP32);
+    } else writeElement(writer, tensor, index, options);
+  }
 }
 
 export function writeElement(writer: Writer, tensor: Tensor, index: number, options: ViewOptions | undefined): void {
@@ -33,7 +52,7 @@ function writeFloat(writer: Writer, tensor: Tensor, index: number, value: number
   const bytes = writer.reserve(NUMBER_BYTES);
   if (!Number.isFinite(value)) writeNonFinite(writer, tensor, index, value);
   else if (tensor.datatype === 'FP64') writer.at = writeDouble(bytes, writer.at, value);
-  else writer.at = writeNarrow(bytes, writer.at, value, FLOAT_FORMATS[tensor.datatype as 'FP32']);
+  else writer.at = writeNarrow(writer, writer.at, value, FLOAT_FORMATS[tensor.datatype as 'FP32']);
 }
 
 function writeNonFinite(writer: Writer, { name, shape }: Tensor, index: number, value: number): void {

@@ -1,8 +1,13 @@
-import { DOT, MINUS, PLUS, ZERO } from './ascii.js';
-import { tenTo } from './powers.js';
+import { store } from '../core/cast.js';
+import * as ascii from './ascii.js';
+import type { Output } from './output.js';
+import { POWERS } from './powers.js';
 import { storeToken } from './store-token.js';
 
-/** Room for any number that is written here. The functions below write at `at` and return the end. */
+const { DOT, MINUS, PLUS, ZERO } = ascii;
+const { MAX_POWER, TEN_TO } = POWERS;
+
+/** The room that callers reserve for a number. The functions here write at a position and return the end. */
 export const NUMBER_BYTES = 32;
 
 type NarrowFloat = 'FP32' | 'FP16' | 'BF16';
@@ -10,7 +15,10 @@ type NarrowFloat = 'FP32' | 'FP16' | 'BF16';
 /** The binary exponents of the least FP32 and the greatest. */
 const LEAST_EXPONENT = -149;
 const GREATEST_EXPONENT = 127;
-const TWO_TO = Float64Array.from({ length: GREATEST_EXPONENT - LEAST_EXPONENT + 2 }, (_, index) => {
+/** In units of 2 ** -18. */
+const LOG10_OF_2 = 78913;
+/** Half of each power of two, from the least exponent on. */
+const HALF_STEPS = Float64Array.from({ length: GREATEST_EXPONENT - LEAST_EXPONENT + 2 }, (_, index) => {
   return 2 ** (index + LEAST_EXPONENT - 1);
 });
 
@@ -30,48 +38,67 @@ export const FLOAT_FORMATS: Readonly<Record<NarrowFloat, FloatFormat>> = {
 const double = new Float64Array(1);
 const doubleWords = new Int32Array(double.buffer);
 
-/** More than the error of scaling to below 2e9, plus the error of a reader that goes through a double. */
-const DOUBT = 1e-5;
+/** More than the error of scaling to below 2e8, plus the error of a reader that goes through a double. */
+const DOUBT = 1e-6;
+
+/** The four ASCII digits of each number below 10,000, the first one lowest. */
+const GROUPS = Int32Array.from({ length: 10_000 }, (_, group) => {
+  return 0x30303030 | (group / 1000) | (((group / 100) % 10) << 8) | (((group / 10) % 10) << 16) | ((group % 10) << 24);
+});
 
 /** Writes a finite value of a narrow float type with the fewest digits that read back as that value. */
-export function writeNarrow(bytes: Buffer, start: number, signed: number, format: FloatFormat): number {
+export function writeNarrow(output: Output, start: number, signed: number, format: FloatFormat): number {
+  const { bytes } = output;
   double[0] = signed;
   const top = doubleWords[1]!;
   bytes[start] = MINUS;
   const at = start + (top >>> 31);
   if (signed === 0) return writeAscii(bytes, at, '0.0');
 
-  // Every decimal between `low` and `high` reads back as the value. Scaled, they have nine or ten whole digits.
+  // Every decimal between `low` and `high` reads back as the value. They are scaled to lie 1 to 10 apart.
   const value = Math.abs(signed);
   const exponent = ((top >>> 20) & 0x7ff) - 1023;
-  const shift = 8 - ((exponent * 78913) >> 18);
-  const scale = tenTo(shift);
+  const stepExponent = Math.max(exponent, format.leastNormal) - format.fractionBits;
+  const places = (0 - ((stepExponent * LOG10_OF_2) >> 18)) | 0;
+  const scale = TEN_TO[MAX_POWER + places]!;
   const scaled = value * scale;
-  const reach = TWO_TO[Math.max(exponent, format.leastNormal) - format.fractionBits - LEAST_EXPONENT]! * scale;
+  const reach = HALF_STEPS[stepExponent - LEAST_EXPONENT]! * scale;
   const narrowBelow = ((top & 0xfffff) | doubleWords[0]!) === 0 && exponent > format.leastNormal;
   const low = scaled - (narrowBelow ? reach / 2 : reach);
   const high = scaled + reach;
 
-  // Drop digits for as long as some integer is left in the range, which runs from just above `below` to `last`.
-  let below = (low - DOUBT) | 0;
-  let last = (high + DOUBT) | 0;
-  let dropped = 0;
-  while (((below / 10) | 0) < ((last / 10) | 0)) {
-    below = (below / 10) | 0;
-    last = (last / 10) | 0;
-    dropped++;
-  }
-  const digits = Math.min(Math.max((scaled * tenTo(-dropped) + 0.5) | 0, below + 1), last);
-  const chosen = digits * tenTo(dropped);
-  if (chosen - low < DOUBT || high - chosen < DOUBT) return writeBySearch(bytes, at, value, format.datatype);
-  return writeDecimal(bytes, at, digits, dropped - shift);
+  // So at most one multiple of ten lies between them. That is the shortest, or else the nearest integer is.
+  const tens = ((((high + DOUBT) | 0) / 10) | 0) * 10;
+  const nearest = (scaled + 0.5) | 0;
+  const shorter = +(tens > low - DOUBT);
+  const digits = nearest + ((tens - nearest) & -shorter);
+  if (digits - low < DOUBT || high - digits < DOUBT) return writeBySearch(bytes, at, value, digits, format.datatype);
+  if (places < 2 || places > 12 || value < 1e-5) return writeDecimal(bytes, at, digits, -places);
+
+  // The usual magnitudes get twelve places, four at a time, and then lose the zeros at their end.
+  const whole = (digits / scale) | 0;
+  let point = at + 1;
+  if (whole < 10) bytes[at] = ZERO + whole;
+  else point = writeDigits(bytes, at, whole, digitCount(whole));
+  bytes[point] = DOT;
+  const fraction = (digits - whole * scale) * TEN_TO[MAX_POWER + 12 - places]!;
+  const first = (fraction / 1e8) | 0;
+  const rest = (fraction - first * 1e8) | 0;
+  const second = (rest / 10_000) | 0;
+  const { words } = output;
+  words.setInt32(point + 1, GROUPS[first]!, true);
+  words.setInt32(point + 5, GROUPS[second]!, true);
+  words.setInt32(point + 9, GROUPS[rest - second * 10_000]!, true);
+  let last = point + places - shorter;
+  while (bytes[last] === ZERO && last > point + 1) last--;
+  return last + 1;
 }
 
-/** For a candidate on the very edge of the range: tries ever longer decimals against the reader itself. */
-function writeBySearch(bytes: Buffer, at: number, value: number, datatype: NarrowFloat): number {
+/** For a `candidate` on the very edge of the range: tries ever longer decimals against the reader itself. */
+function writeBySearch(bytes: Buffer, at: number, value: number, candidate: number, datatype: NarrowFloat): number {
   const slots = datatype === 'FP32' ? new Float32Array(2) : new Uint16Array(2);
-  storeToken(slots, 0, datatype, String(value));
-  for (let length = 1; ; length++) {
+  store(slots, 0, datatype, value);
+  for (let length = Math.max(String(candidate).replace(/0+$/, '').length, 1); ; length++) {
     const [mantissa, exponent] = value.toExponential(length - 1).split('e') as [string, string];
     const nearest = Number(mantissa.replace('.', ''));
     const power = Number(exponent) - length + 1;
@@ -86,6 +113,7 @@ function writeBySearch(bytes: Buffer, at: number, value: number, datatype: Narro
 
 /** Writes `digits * 10 ** power` as JavaScript would lay it out, but always with a point or an exponent. */
 function writeDecimal(bytes: Buffer, start: number, digits: number, power: number): number {
+  if (digits % 10 === 0) return writeDecimal(bytes, start, (digits / 10) | 0, power + 1);
   const length = digitCount(digits);
   const point = length + power;
   let at = start;
