@@ -48,6 +48,7 @@ describe('readCsv', () => {
     ['a\n1\n\n2', 'line 3 is blank in a one-column file'],
     ['a\n\n1\n2', 'line 2 is blank in a one-column file'],
     ['a,b\n"1,2\n3,4\n', 'line 2 opens a quote that is never closed'],
+    ['a,b\nx,1.5\ny,2\nTotal,3.5', 'line 4 is a total'],
     ['a,b\n', 'no rows'],
     ['\n', 'empty'],
     [[0x61, 0x0a, 0xe9], 'save it as UTF-8'],
@@ -97,6 +98,7 @@ describe('readCsv', () => {
       [2.5, 4],
     ]);
     expect(() => read('a,b\n1,2', false)).toThrow('line 1 looks like a header');
+    expect(() => read(',0,1\n0,5.1,3.5', 'detect')).toThrow('index=False');
   });
 
   it('keeps empty cells in place without a header', () => {
@@ -104,6 +106,8 @@ describe('readCsv', () => {
   });
 
   it('refuses too many cells', () => {
+    const sparse = `a${','.repeat(9999)}${'\n1'.repeat(9999)}`;
+    expect(() => read(sparse)).toThrow(expect.objectContaining({ status: 413 }));
     expect(() => read('1,'.repeat(2_100_000))).toThrow(expect.objectContaining({ status: 413 }));
   });
 

@@ -69,6 +69,10 @@ it('scales, then subtracts the mean, then divides', async () => {
   expect((await imageToTensor(files([pair]), spec([-1, 3, 1, 2], 'FP32'))).data[0]).toBeCloseTo(10 / 255);
 });
 
+it('enlarges as Pillow does', async () => {
+  expect(await pixels(raw(2, 1, 1, [0, 100]).png(), [1, 2, 4])).toEqual([0, 25, 75, 100, 0, 25, 75, 100]);
+});
+
 describe('kinds of image', () => {
   it('turns a photo upright before it crops', async () => {
     const turned = await raw(3, 1, 1, [1, 2, 3]).withMetadata({ orientation: 8 }).png().toBuffer();
@@ -117,7 +121,6 @@ describe('refusals', () => {
     [files([Buffer.from('<svg width="8" height="8"/>')], 'image/svg+xml'), input, {}, 415, 'is not a file of'],
     [files([pair], 'image/jpeg'), input, {}, 415, 'is a PNG file'],
     [files([pair]), input, { maxPixels: 1 }, 413, '2x1 pixels'],
-    [files([pair]), input, { resize: 10_000 }, 413, 'once resized'],
     [files(Array(500).fill(pair)), spec([-1, 3, 224, 224]), {}, 413, 'fewer or smaller'],
     [files([pair]), spec([-1, 4], 'FP32'), {}, 415, 'takes "image" as FP32 of shape [-1,4]'],
     [files([pair]), input, { mean: [1, 2] }, 415, '3 channels'],

@@ -5,7 +5,8 @@ import { badRequest, GatewayError } from '../core/errors.js';
 import { mediaTypeOf } from '../core/message.js';
 import type { InputSpec } from '../core/signature.js';
 import { elementCount, formatShape, isBytes, labelOf, sameShape, type Tensor } from '../core/tensor.js';
-import { checkPixels, decode, measure } from './image/decode.js';
+import { cropPixels } from './image/crop.js';
+import { decode, measure } from './image/decode.js';
 import { openImageFile, sniffFormat } from './image/file.js';
 import { frame, type Layout, layoutOf, shapeOf } from './image/layout.js';
 
@@ -36,10 +37,9 @@ export async function imageToTensor(
   const jobs = [];
   for (const [index, element] of elements.entries()) {
     const file = openImageFile(element, mediaType, elements.length === 1 ? 'the image' : `image ${index}`);
-    const size = await measure(file, maxPixels);
-    const framing = frame(size, layout, settings);
-    checkPixels(`${file.label}, once resized,`, framing.scaled, Math.max(maxPixels, DEFAULT_MAX_PIXELS));
-    jobs.push({ file, framing, hasAlpha: size.hasAlpha, shape: shapeOf(layout, framing.crop) });
+    const header = await measure(file, maxPixels);
+    const framing = frame(header, layout, settings);
+    jobs.push({ file, framing, header, shape: shapeOf(layout, framing.crop) });
   }
   const one = jobs[0]!.shape;
   const odd = jobs.find((job) => !sameShape(job.shape, one));
@@ -54,8 +54,8 @@ export async function imageToTensor(
 
   const data = allocate(layout.datatype, elementCount(shape));
   const count = elementCount(one);
-  for (const [index, { file, framing, hasAlpha }] of jobs.entries()) {
-    const pixels = await decode(file, framing, { has: hasAlpha, wanted: layout.channels === 4 });
+  for (const [index, { file, framing, header }] of jobs.entries()) {
+    const pixels = cropPixels(await decode(file, header, framing.scaled, layout.channels === 4), framing);
     fill(
       data.subarray(index * count, (index + 1) * count),
       layout.channels === 1 ? toGrey(pixels) : pixels,

@@ -22,6 +22,8 @@ let ort: typeof Ort;
 let session: Ort.InferenceSession | undefined;
 
 async function load(model: Uint8Array, options: Ort.InferenceSession.SessionOptions): Promise<Reply> {
+  // Where Node has Float16Array, the runtime wraps FP16 inputs in one, which its own binding then reads as empty.
+  Reflect.deleteProperty(globalThis, 'Float16Array');
   // Not import(), which may need the main thread while that waits at the gate.
   ort = createRequire(import.meta.url)('onnxruntime-node') as typeof Ort;
   // The runtime would print to stderr, past the logger, and its errors quote their input.
@@ -41,7 +43,6 @@ function toRuntime({ datatype, shape, data }: WireTensor): Ort.Tensor {
   return new ort.Tensor(ELEMENT_TYPES[datatype], elements, shape);
 }
 
-/** As bytes, since FP16 comes as a Float16Array only where Node has one. */
 function fromRuntime(name: string, { type, dims, data }: Ort.Tensor): WireTensor {
   const elements = Array.isArray(data) ? data : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   return { name, datatype: DATATYPE_OF.get(type)!, shape: dims, data: elements };

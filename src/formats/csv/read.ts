@@ -1,8 +1,8 @@
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { columnTensor } from './column.js';
-import { type DecimalMark, isBoolean, isMissing, isNumeric, provenMarks } from './numbers.js';
-import { type Row, readRows } from './rows.js';
+import { type DecimalMark, isBoolean, isMissing, isNumeric, provenMarks, tokenOf } from './numbers.js';
+import { MAX_CELLS, type Row, readRows, tooManyCells } from './rows.js';
 
 /** Room for a flattened 256x256 colour image. */
 const MAX_COLUMNS = 200_000;
@@ -33,6 +33,7 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect' }):
   } else {
     checkHeaderless(first, columns);
   }
+  checkNoTotal(rows.at(-1)!, columns);
 
   const proven = columns.map(({ cells }) => provenMarks(cells));
   const inFile = new Set(proven.flatMap((marks) => [...marks]));
@@ -53,6 +54,8 @@ function looksLikeHeader({ cells }: Row): boolean {
 function dataRows(rows: readonly Row[], first: Row): Row[] {
   const width = first.cells.length;
   if (width > MAX_COLUMNS) throw new GatewayError('too_large', `the CSV has more than ${MAX_COLUMNS} columns`);
+  // Short rows are filled out, so a table can be far larger than its file.
+  if (width * rows.filter((row) => !row.blank).length > MAX_CELLS) throw tooManyCells();
   if (width === 1) {
     const start = rows.findIndex((row) => !row.blank);
     const body = rows.slice(start, rows.findLastIndex((row) => !row.blank) + 1);
@@ -111,11 +114,28 @@ function checkHeader(header: Row, columns: readonly { name: string; position: nu
 
 /** A line of words above columns of numbers would turn them all into text. */
 function checkHeaderless(first: Row, columns: readonly { cells: readonly string[] }[]): void {
+  const pandasHeader = first.cells.every((cell, at) => cell === (at === 0 ? '' : String(at - 1)));
+  if (pandasHeader && columns.length > 2 && columns[0]!.cells[1] === '0') {
+    throw badRequest(`CSV line ${first.line} looks like pandas' column numbers; save with header=False, index=False`);
+  }
   if (!looksLikeHeader(first)) return;
   const numeric = columns.filter(({ cells }) => cells.length > 1 && cells.slice(1).every(isNumeric));
   if (numeric.length > 1 && numeric.some(({ cells }) => !isMissing(cells[0]!))) {
     throw badRequest(`CSV line ${first.line} looks like a header or a title, but only data is expected; remove it`);
   }
+}
+
+/** A last row is a spreadsheet's total if it says so and one of its numbers is the sum of those above. */
+function checkNoTotal(last: Row, columns: readonly { cells: readonly string[] }[]): void {
+  if (!last.cells.some((cell) => /^(?:grand )?(?:totals?|sum):?$/i.test(cell))) return;
+  const addsUp = columns.some(({ cells }) => {
+    const [mark = '.'] = provenMarks(cells);
+    const numbers = cells.map((cell) => Number(tokenOf(cell, mark)));
+    const total = numbers.pop()!;
+    const sum = numbers.reduce((a, b) => a + (b || 0), 0);
+    return numbers.filter(Boolean).length > 1 && Math.abs(sum - total) < 1e-6 * Math.abs(total);
+  });
+  if (addsUp) throw badRequest(`CSV line ${last.line} is a total of the rows above it; remove it`);
 }
 
 /** What settles a number such as `1,500`: its own column first, then the rest of the file, then the delimiter. */

@@ -11,7 +11,7 @@ export interface Row {
 }
 
 /** Every cell is a string object while the file is read, so their number has a limit of its own. */
-const MAX_CELLS = 2_000_000;
+export const MAX_CELLS = 2_000_000;
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_LINES = 50;
 const SAMPLE_LENGTH = 65_536;
@@ -71,6 +71,10 @@ function parseRecords(text: string, delimiter: string): string[][] {
   }
 }
 
+export function tooManyCells(): GatewayError {
+  return new GatewayError('too_large', `the CSV has more than ${MAX_CELLS} cells; send fewer rows at a time`);
+}
+
 function checkCellCount(text: string, delimiter: string): void {
   if (text.length < MAX_CELLS) return;
   let cells = 0;
@@ -79,9 +83,7 @@ function checkCellCount(text: string, delimiter: string): void {
     const char = text[at];
     if (char === '"') quoted = !quoted;
     const ends = char === '\n' || (char === '\r' && text[at + 1] !== '\n') || (char === delimiter && !quoted);
-    if (ends && ++cells > MAX_CELLS) {
-      throw new GatewayError('too_large', `the CSV has more than ${MAX_CELLS} cells; send fewer rows at a time`);
-    }
+    if (ends && ++cells > MAX_CELLS) throw tooManyCells();
   }
 }
 

@@ -1,7 +1,12 @@
 import type { Sharp } from 'sharp';
 import { badRequest, GatewayError, messageOf } from '../../core/errors.js';
+import type { Pixels } from './crop.js';
 import type { ImageFile } from './file.js';
-import type { Framing, Size } from './layout.js';
+import type { Size } from './layout.js';
+
+interface Header extends Size {
+  readonly hasAlpha: boolean;
+}
 
 /** Loaded on first use, since most gateways never see an image. */
 async function loadSharp() {
@@ -21,45 +26,35 @@ function damaged({ label, format }: ImageFile): (error: unknown) => never {
   };
 }
 
-export function checkPixels(what: string, { width, height }: Size, maxPixels: number): void {
-  if (width * height <= maxPixels) return;
-  throw new GatewayError('too_large', `${what} is ${width}x${height} pixels; the limit is ${maxPixels} pixels`);
-}
-
 /** Reads only the header. The size is that of the upright image. */
-export async function measure(file: ImageFile, maxPixels: number): Promise<Size & { hasAlpha: boolean }> {
+export async function measure(file: ImageFile, maxPixels: number): Promise<Header> {
   const { autoOrient, hasAlpha } = await (await open(file)).metadata().catch(damaged(file));
-  checkPixels(file.label, autoOrient, maxPixels);
-  return { ...autoOrient, hasAlpha };
+  const { width, height } = autoOrient;
+  if (width * height > maxPixels) {
+    throw new GatewayError('too_large', `${file.label} is ${width}x${height} pixels; the limit is ${maxPixels} pixels`);
+  }
+  return { width, height, hasAlpha };
 }
 
-/** Interleaved 8-bit RGB or RGBA. The work runs on libuv's thread pool. */
-export async function decode(
-  file: ImageFile,
-  framing: Framing,
-  alpha: { has: boolean; wanted: boolean },
-): Promise<Buffer> {
+/** RGB or RGBA, shrunk to `size` with antialiasing but never enlarged. The work runs on libuv's thread pool. */
+export async function decode(file: ImageFile, header: Header, size: Size, withAlpha: boolean): Promise<Pixels> {
   let image = await open(file);
-  if (alpha.has && !alpha.wanted) {
+  if (header.hasAlpha && !withAlpha) {
     // In a pass of its own, as resizing with alpha would blacken the colour under transparent pixels.
-    const opaque = image.removeAlpha().toColourspace('srgb').raw();
-    const { data, info } = await opaque.toBuffer({ resolveWithObject: true }).catch(damaged(file));
-    const raw = { width: info.width, height: info.height, channels: info.channels };
-    image = (await loadSharp())(data, { raw, limitInputPixels: false });
+    const { data, width, height } = await toPixels(image.removeAlpha(), file);
+    image = (await loadSharp())(data, { raw: { width, height, channels: 3 }, limitInputPixels: false });
   }
-  image.resize({ ...framing.scaled, fit: 'fill', kernel: 'linear', fastShrinkOnLoad: false });
-  if (alpha.wanted) image.ensureAlpha();
-  const pixels = await image.toColourspace('srgb').raw().toBuffer().catch(damaged(file));
-  return cut(pixels, framing, alpha.wanted ? 4 : 3);
+  const width = Math.min(size.width, header.width);
+  const height = Math.min(size.height, header.height);
+  image.resize({ width, height, fit: 'fill', kernel: 'linear', fastShrinkOnLoad: false });
+  return toPixels(withAlpha ? image.ensureAlpha() : image, file);
 }
 
-/** Not sharp's own crop, which stops reading at its last row and so would miss that a file is cut short. */
-function cut(pixels: Buffer, { scaled, crop }: Framing, channels: number): Buffer {
-  const kept = Buffer.alloc(crop.width * crop.height * channels);
-  const length = crop.width * channels;
-  for (let row = 0; row < crop.height; row++) {
-    const start = ((crop.top + row) * scaled.width + crop.left) * channels;
-    pixels.copy(kept, row * length, start, start + length);
-  }
-  return kept;
+async function toPixels(image: Sharp, file: ImageFile): Promise<Pixels> {
+  const { data, info } = await image
+    .toColourspace('srgb')
+    .raw()
+    .toBuffer({ resolveWithObject: true })
+    .catch(damaged(file));
+  return { data, width: info.width, height: info.height, channels: info.channels };
 }
