@@ -1,7 +1,7 @@
 import * as ascii from './ascii.js';
 import { POWERS } from './powers.js';
 
-const { DOT, MINUS, PLUS, ZERO, spells } = ascii;
+const { COMMA, DOT, MINUS, PLUS, SPACE, ZERO, spells } = ascii;
 const { MAX_POWER, TEN_TO, TEN_TO_REST } = POWERS;
 
 // What the doubles of a run of tokens cannot tell about their spelling, as bits.
@@ -10,7 +10,7 @@ export const FLOAT_TOKEN = 1;
 /** Some token has so many digits, or so large an exponent, that a whole double does not prove it whole. */
 export const LONG_TOKEN = 2;
 
-/** Where numbers are read to. The caller makes room for each. */
+/** Where numbers are read to. */
 export interface NumberSink {
   readonly values: Float64Array;
   /** A view of the text, where that is long enough to repay making one. */
@@ -21,79 +21,93 @@ export interface NumberSink {
 
 const EXACT_INTEGERS = 2 ** 53;
 const SPLITTER = 2 ** 27 + 1;
-/** Far above the error of the two-double product, and far below the gap between doubles. */
-const ERROR_BOUND = 2 ** -90;
+/** Errors relative to the whole and to the tail's share of it, each with room to spare. */
+const PRODUCT_ERROR = 2 ** -90;
+const TAIL_ERROR = 2 ** -50;
 
 /**
- * Appends the correctly rounded value of the token at `start` and returns its end.
- * Where a digit is missing, it returns the complement (`~`) of that position.
+ * Appends the correctly rounded value of the token at `start`, and of any that plainly follow it in a list, until the
+ * sink's count reaches `limit`. Returns the end of the last; where a digit is missing, the complement (`~`) of that
+ * position. It is one long loop to spare a call per number.
  */
-export function readNumber(bytes: Buffer, start: number, sink: NumberSink): number {
+export function readNumbers(bytes: Buffer, start: number, sink: NumberSink, limit: number): number {
+  const { values, words } = sink;
+  const lastWord = words === undefined ? -1 : bytes.length - 4;
+  let { count, spelling } = sink;
+  let at = start;
   // Signs are as good as random, so they are handled without a branch.
-  const negative = +(bytes[start] === MINUS);
-  const first = start + negative;
-  let at = first;
-  let byte = bytes[at]!;
-  if (!isDigit(byte)) return readWord(bytes, start, at, sink);
+  let negative = +(bytes[at] === MINUS);
+  let byte = bytes[at + negative]!;
+  if (!isDigit(byte)) return readWord(bytes, start, at + negative, sink);
 
-  // The digits are those of `head` followed by the `tailLength` digits of `tail`, so that each part stays exact.
-  let head = byte - ZERO;
-  let tail = 0;
-  let tailLength = 0;
-  let power = 0;
-  let spelling = 0;
-  for (byte = bytes[++at]!; isDigit(byte) && head !== 0; byte = bytes[++at]!) head = head * 10 + (byte - ZERO);
+  for (let first = at + negative; ; ) {
+    // The digits are those of `head` followed by the `tailLength` digits of `tail`, so that each part stays exact.
+    let head = byte - ZERO;
+    let tail = 0;
+    let tailLength = 0;
+    let power = 0;
+    at = first + 1;
+    for (byte = bytes[at]!; isDigit(byte) && head !== 0; byte = bytes[++at]!) head = head * 10 + (byte - ZERO);
 
-  if (byte === DOT) {
-    spelling = FLOAT_TOKEN;
-    const fraction = ++at;
-    const { words } = sink;
-    const lastWord = bytes.length - 4;
-    let length: number;
-    do {
-      const word = words !== undefined && at <= lastWord ? words.getInt32(at, true) : wordAt(bytes, at);
-      length = leadingDigits(word);
-      if (length === 0) break;
-      const group = groupValue(word << (32 - 8 * length));
-      if (at - first <= 12) {
-        head = head * TEN_TO[MAX_POWER + length]! + group;
-      } else {
-        tail = tail * TEN_TO[MAX_POWER + length]! + group;
-        tailLength += length;
+    if (byte === DOT) {
+      spelling |= FLOAT_TOKEN;
+      const fraction = ++at;
+      let word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at);
+      while (nonDigits(word) === 0) {
+        if (at - first <= 12) {
+          head = head * 1e4 + groupValue(word);
+        } else {
+          tail = tail * 1e4 + groupValue(word);
+          tailLength += 4;
+        }
+        at += 4;
+        word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at);
       }
+      const length = bytesBefore(nonDigits(word));
+      tail = tail * TEN_TO[MAX_POWER + length]! + groupValue((word << 8) << (24 - 8 * length));
+      tailLength += length;
       at += length;
-    } while (length === 4);
-    if (at === fraction) return ~at;
-    power = fraction - at;
-    byte = bytes[at]!;
-  }
+      if (at === fraction) return ~at;
+      power = fraction - at;
+      byte = (word >> (8 * length)) & 0xff;
+    }
 
-  if ((byte | 0x20) === 0x65) {
-    spelling = FLOAT_TOKEN;
-    const sign = bytes[++at]!;
-    if (sign === MINUS || sign === PLUS) at++;
-    if (!isDigit(bytes[at]!)) return ~at;
-    let exponent = 0;
-    for (; isDigit(bytes[at]!); at++) exponent = exponent * 10 + (bytes[at]! - ZERO);
-    power += sign === MINUS ? -exponent : exponent;
-  }
+    if ((byte | 0x20) === 0x65) {
+      spelling |= FLOAT_TOKEN;
+      const sign = bytes[++at]!;
+      if (sign === MINUS || sign === PLUS) at++;
+      if (!isDigit(bytes[at]!)) return ~at;
+      let exponent = 0;
+      for (byte = bytes[at]!; isDigit(byte); byte = bytes[++at]!) exponent = exponent * 10 + (byte - ZERO);
+      power += sign === MINUS ? -exponent : exponent;
+    }
 
-  let value: number;
-  const digits = tailLength <= 15 ? head * TEN_TO[MAX_POWER + tailLength]! + tail : Infinity;
-  if (digits < 1e15 && power <= 0 && power >= -22) {
-    // Both operands are exact, so the division is the only rounding.
-    value = digits / TEN_TO[MAX_POWER - power]!;
-  } else {
-    spelling |= LONG_TOKEN;
-    value = scale(head, tail, tailLength, power);
-    if (value < 0) value = Number(bytes.toString('latin1', first, at));
+    let value = 0;
+    const digits = tailLength <= 15 ? head * TEN_TO[MAX_POWER + tailLength]! + tail : 1e15;
+    if (digits < 1e15 && power <= 0 && power >= -22) {
+      // Both operands are exact, so the division is the only rounding.
+      value = digits / TEN_TO[MAX_POWER - power]!;
+    } else {
+      spelling |= LONG_TOKEN;
+      value = scale(head, tail, tailLength, power);
+      if (value < 0) value = Math.abs(Number(bytes.toString('latin1', first, at)));
+    }
+    values[count++] = value * (1 - 2 * negative);
+
+    if (byte !== COMMA || count >= limit) break;
+    first = bytes[at + 1] === SPACE ? at + 2 : at + 1;
+    negative = +(bytes[first] === MINUS);
+    first += negative;
+    byte = bytes[first]!;
+    if (!isDigit(byte)) break;
   }
-  sink.values[sink.count++] = value * (1 - 2 * negative);
-  sink.spelling |= spelling;
+  sink.count = count;
+  sink.spelling = spelling;
   return at;
 }
 
-const isDigit = (byte: number): boolean => byte >= ZERO && byte <= ZERO + 9;
+// The helpers are constants, not declarations, so that V8 inlines them without checking that they were not replaced.
+const isDigit = (byte: number): boolean => (byte ^ ZERO) < 10;
 
 /** Four bytes, the first one lowest, with zeros past the end. */
 function wordAt(bytes: Buffer, at: number): number {
@@ -102,11 +116,11 @@ function wordAt(bytes: Buffer, at: number): number {
   return word;
 }
 
-/** How many of a word's bytes are digits before the first that is not. */
-const leadingDigits = (word: number): number => {
-  const others = ((word + 0x46464646) | (word - 0x30303030)) & 0x80808080;
-  return (32 - Math.clz32(~others & (others - 1))) >> 3;
-};
+/** Zero if a word is all digits; otherwise its lowest set bit is the top bit of the first byte that is none. */
+const nonDigits = (word: number): number => ((word + 0x46464646) | (word - 0x30303030)) & 0x80808080;
+
+/** The number of whole bytes below the lowest set bit. */
+const bytesBefore = (bits: number): number => (31 - Math.clz32(bits & (0 - bits))) >> 3;
 
 /** The number that a word's four digits spell: one multiplication joins them in pairs, and another joins the pairs. */
 const groupValue = (word: number): number => {
@@ -116,16 +130,13 @@ const groupValue = (word: number): number => {
 
 /** The digits times `10 ** power`, worked out in pairs of doubles; -1 where that leaves the rounding in doubt. */
 const scale = (head: number, tail: number, tailLength: number, power: number): number => {
-  if (head >= EXACT_INTEGERS || tailLength > 15 || power < -MAX_POWER || power > MAX_POWER) return -1;
-  const shift = TEN_TO[MAX_POWER + tailLength]!;
-  const shifted = head * shift;
-  const digits = shifted + tail;
-  const digitsRest = tail - (digits - shifted) + productError(head, shift, shifted);
-
-  const factor = TEN_TO[MAX_POWER + power]!;
-  const product = digits * factor;
-  const rest = productError(digits, factor, product) + (digits * TEN_TO_REST[MAX_POWER + power]! + digitsRest * factor);
-  const doubt = product * ERROR_BOUND;
+  if (head >= EXACT_INTEGERS || tailLength > 15 || power < -MAX_POWER || power + tailLength > MAX_POWER) return -1;
+  const headIndex = MAX_POWER + power + tailLength;
+  const factor = TEN_TO[headIndex]!;
+  const product = head * factor;
+  const tailShare = tail * TEN_TO[MAX_POWER + power]!;
+  const rest = productError(head, factor, product) + (head * TEN_TO_REST[headIndex]! + tailShare);
+  const doubt = product * PRODUCT_ERROR + tailShare * TAIL_ERROR;
   const value = product + (rest + doubt);
   return value === product + (rest - doubt) ? value : -1;
 };

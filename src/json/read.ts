@@ -16,7 +16,7 @@ import {
 } from './ascii.js';
 import { MAX_DEPTH, MAX_VALUES, tooMany } from './limits.js';
 import { PackedNumbers, type Source } from './packed.js';
-import { type NumberSink, readNumber } from './read-number.js';
+import { type NumberSink, readNumbers } from './read-number.js';
 import { END, invalidJson, Scanner } from './scanner.js';
 
 /** Reads what JSON.parse reads, and also NaN, Infinity, -Infinity and a byte-order mark. A repeated key is refused. */
@@ -64,8 +64,9 @@ function startsNumber(byte: number): boolean {
 }
 
 class Reader extends Scanner implements NumberSink, Source {
-  values: Float64Array;
-  count: number;
+  // Fields start with a value of their type, or V8 would check the type on every read.
+  values: Float64Array = NO_VALUES;
+  count = 0;
   spelling = 0;
   readonly words: DataView | undefined;
   #unpacked = 0;
@@ -97,7 +98,7 @@ class Reader extends Scanner implements NumberSink, Source {
     if (byte === OPEN_OBJECT) return this.#object(depth + 1);
     if (startsNumber(byte)) {
       const start = this.at;
-      this.#number();
+      this.#numbers(false);
       this.count--;
       return new JsonNumber(this.ascii(start, this.at));
     }
@@ -113,16 +114,19 @@ class Reader extends Scanner implements NumberSink, Source {
     return found;
   }
 
-  #number(): void {
+  /** Reads one number, or as many as come in a row. */
+  #numbers(many: boolean): void {
     if (this.count === this.values.length) this.#grow();
-    const end = readNumber(this.bytes, this.at, this);
+    const end = readNumbers(this.bytes, this.at, this, many ? this.values.length : 0);
     if (end < 0) throw this.expected(~end === this.at ? 'a value' : 'a digit', ~end);
     this.at = end;
   }
 
   #grow(): void {
-    const mostLeft = ((this.bytes.length - this.at) >>> 1) + 1;
-    const room = Math.max(this.count >>> 2, Math.min(this.count * 3, mostLeft), 8);
+    // Once there are enough numbers to judge by, the rest of the text is taken to be as dense with them.
+    const likelyLeft = Math.ceil((1.05 * this.count * (this.bytes.length - this.at)) / (this.at + 1));
+    const room =
+      this.count < 1024 ? this.count + 8 : Math.max(this.count >>> 1, Math.min(likelyLeft, this.count * 256));
     const values = new Float64Array(this.count + room);
     values.set(this.values);
     this.values = values;
@@ -189,12 +193,13 @@ class Reader extends Scanner implements NumberSink, Source {
         if (!(item instanceof Extent)) return this.#resumeList(start, size, item, depth);
         if (size > 0 && item !== inner) return this.#restartList(start, count, depth);
         inner = item;
+        size++;
       } else if (inner === undefined && startsNumber(byte)) {
-        this.#number();
+        this.#numbers(true);
+        size = this.count - count;
       } else {
         return this.#restartList(start, count, depth);
       }
-      size++;
     } while (this.#more(CLOSE_LIST));
     const latest = extents[depth]!;
     if (latest.size !== size || latest.inner !== inner) extents[depth] = new Extent(size, inner);

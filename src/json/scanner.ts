@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { badRequest, type GatewayError, quote } from '../core/errors.js';
+import { NO_BODY } from '../core/message.js';
 import { BACKSLASH, isSpace, QUOTE, SPACE } from './ascii.js';
 
 /** A call into Buffer costs more than decoding this many bytes, so short tokens are sliced from a shared window. */
@@ -12,8 +13,8 @@ export const END = -1;
 
 /** A position in JSON text, with the strings and the syntax errors. */
 export class Scanner {
-  readonly bytes: Buffer;
-  protected at: number;
+  readonly bytes: Buffer = NO_BODY;
+  protected at = 0;
   #window = '';
   #windowStart = 0;
 
@@ -27,7 +28,7 @@ export class Scanner {
     const { bytes } = this;
     for (let at = this.at; at < bytes.length; at++) {
       const byte = bytes[at]!;
-      if (!isSpace(byte)) {
+      if (byte > 0x20 || !isSpace(byte)) {
         this.at = at;
         return byte;
       }

@@ -40,7 +40,7 @@ function storeSingles(data: Float32Array, at: number, list: PackedNumbers, from:
   for (let index = from; index < count; index++) {
     const value = values[offset + index]!;
     const single = Math.fround(value);
-    if (!Number.isFinite(single) || isNearTie(value, 'FP32')) return index;
+    if (!Number.isFinite(single) || (single !== value && isNearTie(value, 'FP32'))) return index;
     data[at + index] = single;
   }
   return count;

@@ -6,7 +6,7 @@ import { JSON_ROWS, positionOf, type Tensor } from '../core/tensor.js';
 import { COMMA } from './ascii.js';
 import { parseJson } from './read.js';
 import type { Writer } from './write.js';
-import { FLOAT_FORMATS, NUMBER_BYTES, writeDouble, writeInteger, writeNarrow } from './write-number.js';
+import { FLOAT_FORMATS, writeDouble, writeInteger, writeNarrow } from './write-number.js';
 
 export interface ViewOptions {
   /**
@@ -27,12 +27,12 @@ export function writeElements(
   options: ViewOptions | undefined,
 ): void {
   const singles = tensor.datatype === 'FP32' && !tensor.nulls ? (tensor.data as Float32Array) : undefined;
-  for (let index = start; index < end; index++) {
-    const bytes = writer.reserve(NUMBER_BYTES + 1);
-    if (index > start) bytes[writer.at++] = COMMA;
-    if (singles !== undefined && Number.isFinite(singles[index])) {
-      writer.at = writeNarrow(writer, writer.at, singles[index]!, FLOAT_FORMATS.FP32);
-    } else writeElement(writer, tensor, index, options);
+  let index = start;
+  while (index < end) {
+    if (index > start) writer.byte(COMMA);
+    const stop = singles ? writeNarrow(writer, singles, index, end, FLOAT_FORMATS.FP32) : index;
+    if (stop > index) index = stop;
+    else writeElement(writer, tensor, index++, options);
   }
 }
 
@@ -45,14 +45,19 @@ export function writeElement(writer: Writer, tensor: Tensor, index: number, opti
   else if (datatype === 'FP64') writeFloat(writer, tensor, index, (tensor.data as Float64Array)[index]!);
   else if (datatype === 'FP16' || datatype === 'BF16') {
     writeFloat(writer, tensor, index, fromHalf((tensor.data as Uint16Array)[index]!, datatype));
-  } else writer.at = writeInteger(writer.reserve(NUMBER_BYTES), writer.at, (tensor.data as NumericData)[index]!);
+  } else writeInteger(writer, (tensor.data as NumericData)[index]!);
 }
 
+/** Holds one value of any narrow float type exactly. */
+const single = new Float32Array(1);
+
 function writeFloat(writer: Writer, tensor: Tensor, index: number, value: number): void {
-  const bytes = writer.reserve(NUMBER_BYTES);
   if (!Number.isFinite(value)) writeNonFinite(writer, tensor, index, value);
-  else if (tensor.datatype === 'FP64') writer.at = writeDouble(bytes, writer.at, value);
-  else writer.at = writeNarrow(writer, writer.at, value, FLOAT_FORMATS[tensor.datatype as 'FP32']);
+  else if (tensor.datatype === 'FP64') writeDouble(writer, value);
+  else {
+    single[0] = value;
+    writeNarrow(writer, single, 0, 1, FLOAT_FORMATS[tensor.datatype as keyof typeof FLOAT_FORMATS]);
+  }
 }
 
 function writeNonFinite(writer: Writer, { name, shape }: Tensor, index: number, value: number): void {

@@ -4,11 +4,11 @@ import type { Output } from './output.js';
 import { POWERS } from './powers.js';
 import { storeToken } from './store-token.js';
 
-const { DOT, MINUS, PLUS, ZERO } = ascii;
+const { COMMA, DOT, MINUS, PLUS, ZERO } = ascii;
 const { MAX_POWER, TEN_TO } = POWERS;
 
-/** The room that callers reserve for a number. The functions here write at a position and return the end. */
-export const NUMBER_BYTES = 32;
+/** Room for any number and a comma. */
+const MOST_BYTES = 32;
 
 type NarrowFloat = 'FP32' | 'FP16' | 'BF16';
 
@@ -46,52 +46,89 @@ const GROUPS = Int32Array.from({ length: 10_000 }, (_, group) => {
   return 0x30303030 | (group / 1000) | (((group / 100) % 10) << 8) | (((group / 10) % 10) << 16) | ((group % 10) << 24);
 });
 
-/** Writes a finite value of a narrow float type with the fewest digits that read back as that value. */
-export function writeNarrow(output: Output, start: number, signed: number, format: FloatFormat): number {
-  const { bytes } = output;
-  double[0] = signed;
-  const top = doubleWords[1]!;
-  bytes[start] = MINUS;
-  const at = start + (top >>> 31);
-  if (signed === 0) return writeAscii(bytes, at, '0.0');
+const endingZeros = (word: number): number => Math.clz32(word ^ 0x30303030) >> 3;
 
-  // Every decimal between `low` and `high` reads back as the value. They are scaled to lie 1 to 10 apart.
-  const value = Math.abs(signed);
-  const exponent = ((top >>> 20) & 0x7ff) - 1023;
-  const stepExponent = Math.max(exponent, format.leastNormal) - format.fractionBits;
-  const places = (0 - ((stepExponent * LOG10_OF_2) >> 18)) | 0;
-  const scale = TEN_TO[MAX_POWER + places]!;
-  const scaled = value * scale;
-  const reach = HALF_STEPS[stepExponent - LEAST_EXPONENT]! * scale;
-  const narrowBelow = ((top & 0xfffff) | doubleWords[0]!) === 0 && exponent > format.leastNormal;
-  const low = scaled - (narrowBelow ? reach / 2 : reach);
-  const high = scaled + reach;
+/**
+ * Appends values of a narrow float type, with commas between them, each with the fewest digits that read back as that
+ * value. Returns the index at which it stopped: `end`, or that of a value which is not finite.
+ */
+export function writeNarrow(
+  output: Output,
+  values: Float32Array,
+  start: number,
+  end: number,
+  format: FloatFormat,
+): number {
+  const { fractionBits, leastNormal } = format;
+  let { at, bytes, words } = output;
+  let index = start;
+  for (; index < end; index++) {
+    double[0] = values[index]!;
+    const value = Math.abs(values[index]!);
+    const top = doubleWords[1]!;
+    if ((top & 0x7ff00000) === 0x7ff00000) break;
+    if (at > bytes.length - MOST_BYTES) {
+      output.at = at;
+      bytes = output.reserve(MOST_BYTES);
+      words = output.words;
+    }
+    if (index > start) bytes[at++] = COMMA;
+    bytes[at] = MINUS;
+    at += top >>> 31;
+    if (value === 0) {
+      at = writeAscii(bytes, at, '0.0');
+      continue;
+    }
 
-  // So at most one multiple of ten lies between them. That is the shortest, or else the nearest integer is.
-  const tens = ((((high + DOUBT) | 0) / 10) | 0) * 10;
-  const nearest = (scaled + 0.5) | 0;
-  const shorter = +(tens > low - DOUBT);
-  const digits = nearest + ((tens - nearest) & -shorter);
-  if (digits - low < DOUBT || high - digits < DOUBT) return writeBySearch(bytes, at, value, digits, format.datatype);
-  if (places < 2 || places > 12 || value < 1e-5) return writeDecimal(bytes, at, digits, -places);
+    // Every decimal between `low` and `high` reads back as the value. They are scaled to lie 1 to 10 apart.
+    const exponent = ((top >>> 20) & 0x7ff) - 1023;
+    const stepExponent = Math.max(exponent, leastNormal) - fractionBits;
+    const places = (0 - (Math.imul(stepExponent, LOG10_OF_2) >> 18)) | 0;
+    const scale = TEN_TO[MAX_POWER + places]!;
+    const scaled = value * scale;
+    const reach = HALF_STEPS[stepExponent - LEAST_EXPONENT]! * scale;
+    const narrowBelow = ((top & 0xfffff) | doubleWords[0]!) === 0 && exponent > leastNormal;
+    const low = scaled - (narrowBelow ? reach / 2 : reach);
+    const high = scaled + reach;
 
-  // The usual magnitudes get twelve places, four at a time, and then lose the zeros at their end.
-  const whole = (digits / scale) | 0;
-  let point = at + 1;
-  if (whole < 10) bytes[at] = ZERO + whole;
-  else point = writeDigits(bytes, at, whole, digitCount(whole));
-  bytes[point] = DOT;
-  const fraction = (digits - whole * scale) * TEN_TO[MAX_POWER + 12 - places]!;
-  const first = (fraction / 1e8) | 0;
-  const rest = (fraction - first * 1e8) | 0;
-  const second = (rest / 10_000) | 0;
-  const { words } = output;
-  words.setInt32(point + 1, GROUPS[first]!, true);
-  words.setInt32(point + 5, GROUPS[second]!, true);
-  words.setInt32(point + 9, GROUPS[rest - second * 10_000]!, true);
-  let last = point + places - shorter;
-  while (bytes[last] === ZERO && last > point + 1) last--;
-  return last + 1;
+    // So at most one multiple of ten lies between them. That is the shortest, or else the nearest integer is.
+    const tens = Math.imul(((high + DOUBT) * 0.1) | 0, 10);
+    const nearest = (scaled + 0.5) | 0;
+    const shorter = +(tens > low - DOUBT);
+    const digits = (nearest + Math.imul(tens - nearest, shorter)) | 0;
+    if (digits - low < DOUBT || high - digits < DOUBT) {
+      at = writeBySearch(bytes, at, value, digits, format.datatype);
+      continue;
+    }
+    if (places < 2 || places > 12 || value < 1e-5) {
+      at = writeDecimal(bytes, at, digits, 0 - places);
+      continue;
+    }
+
+    // The usual magnitudes get twelve places, four at a time, and then lose the zeros at their end.
+    const whole = value | 0;
+    let point = at + 1;
+    if (whole < 10) bytes[at] = ZERO + whole;
+    else point = writeDigits(bytes, at, whole, digitCount(whole));
+    bytes[point] = DOT;
+    const fraction = (digits - whole * scale) * TEN_TO[MAX_POWER + 12 - places]!;
+    const first = ((fraction + 0.5) * 1e-8) | 0;
+    const rest = (fraction - first * 1e8) | 0;
+    const second = ((rest + 0.5) * 1e-4) | 0;
+    const firstWord = GROUPS[first]!;
+    const secondWord = GROUPS[second]!;
+    const thirdWord = GROUPS[(rest - Math.imul(second, 10_000)) | 0]!;
+    words.setInt32(point + 1, firstWord, true);
+    words.setInt32(point + 5, secondWord, true);
+    words.setInt32(point + 9, thirdWord, true);
+    // A word's zeros count only if all four after it do. The first place always stays.
+    let zeros = endingZeros(thirdWord);
+    zeros += Math.imul(zeros >> 2, endingZeros(secondWord));
+    zeros += Math.imul(zeros >> 3, endingZeros(firstWord | 1));
+    at = point + 13 - zeros;
+  }
+  output.at = at;
+  return index;
 }
 
 /** For a `candidate` on the very edge of the range: tries ever longer decimals against the reader itself. */
@@ -121,7 +158,8 @@ function writeDecimal(bytes: Buffer, start: number, digits: number, power: numbe
     at = length > 1 ? writePointed(bytes, at, digits, length, 1) : writeDigits(bytes, at, digits, 1);
     bytes[at++] = 0x65;
     bytes[at++] = point > 0 ? PLUS : MINUS;
-    return writeInteger(bytes, at, Math.abs(point - 1));
+    const exponent = Math.abs(point - 1);
+    return writeDigits(bytes, at, exponent, digitCount(exponent));
   }
   if (point <= 0) {
     bytes[at++] = ZERO;
@@ -158,17 +196,20 @@ function digitCount(digits: number): number {
   return 7 + Number(digits >= 1e7) + Number(digits >= 1e8) + Number(digits >= 1e9);
 }
 
-export function writeInteger(bytes: Buffer, at: number, value: number | bigint): number {
+export function writeInteger(output: Output, value: number | bigint): void {
   const size = Math.abs(Number(value));
-  if (size >= 2 ** 31) return writeAscii(bytes, at, String(value));
-  bytes[at] = MINUS;
-  return writeDigits(bytes, value < 0 ? at + 1 : at, size, digitCount(size));
+  if (size >= 2 ** 31) {
+    output.ascii(String(value));
+    return;
+  }
+  if (value < 0) output.byte(MINUS);
+  output.at = writeDigits(output.reserve(MOST_BYTES), output.at, size, digitCount(size));
 }
 
 /** Writes a finite double so that it reads back as a float. */
-export function writeDouble(bytes: Buffer, at: number, value: number): number {
-  const end = writeAscii(bytes, at, Object.is(value, -0) ? '-0' : String(value));
-  return Number.isInteger(value) && Math.abs(value) < 1e21 ? writeAscii(bytes, end, '.0') : end;
+export function writeDouble(output: Output, value: number): void {
+  output.ascii(Object.is(value, -0) ? '-0' : String(value));
+  if (Number.isInteger(value) && Math.abs(value) < 1e21) output.ascii('.0');
 }
 
 function writeAscii(bytes: Buffer, at: number, text: string): number {
