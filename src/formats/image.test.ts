@@ -69,7 +69,9 @@ it('scales, then subtracts the mean, then divides', async () => {
   expect((await imageToTensor(files([pair]), spec([-1, 3, 1, 2], 'FP32'))).data[0]).toBeCloseTo(10 / 255);
 });
 
-it('enlarges as Pillow does', async () => {
+it('shrinks and enlarges as Pillow does', async () => {
+  const noise = Array.from({ length: 35 }, (_, n) => (n * n) % 251);
+  expect(await pixels(raw(7, 5, 1, noise).png(), [1, 3, 2])).toEqual([34, 69, 115, 112, 120, 124]);
   expect(await pixels(raw(2, 1, 1, [0, 100]).png(), [1, 2, 4])).toEqual([0, 25, 75, 100, 0, 25, 75, 100]);
 });
 

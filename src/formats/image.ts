@@ -5,10 +5,10 @@ import { badRequest, GatewayError } from '../core/errors.js';
 import { mediaTypeOf } from '../core/message.js';
 import type { InputSpec } from '../core/signature.js';
 import { elementCount, formatShape, isBytes, labelOf, sameShape, type Tensor } from '../core/tensor.js';
-import { cropPixels } from './image/crop.js';
 import { decode, measure } from './image/decode.js';
 import { openImageFile, sniffFormat } from './image/file.js';
 import { frame, type Layout, layoutOf, shapeOf } from './image/layout.js';
+import { resample, workingSize } from './image/resample.js';
 
 const DEFAULT_MAX_PIXELS = 50_000_000;
 /** A tiny file becomes a full-size tensor, so the body limit does not bound these. */
@@ -55,7 +55,8 @@ export async function imageToTensor(
   const data = allocate(layout.datatype, elementCount(shape));
   const count = elementCount(one);
   for (const [index, { file, framing, header }] of jobs.entries()) {
-    const pixels = cropPixels(await decode(file, header, framing.scaled, layout.channels === 4), framing);
+    const decoded = await decode(file, header, workingSize(header, framing), layout.channels === 4);
+    const pixels = resample(decoded, framing);
     fill(
       data.subarray(index * count, (index + 1) * count),
       layout.channels === 1 ? toGrey(pixels) : pixels,

@@ -1,8 +1,8 @@
 import type { Sharp } from 'sharp';
 import { badRequest, GatewayError, messageOf } from '../../core/errors.js';
-import type { Pixels } from './crop.js';
 import type { ImageFile } from './file.js';
 import type { Size } from './layout.js';
+import type { Pixels } from './resample.js';
 
 interface Header extends Size {
   readonly hasAlpha: boolean;
@@ -36,7 +36,7 @@ export async function measure(file: ImageFile, maxPixels: number): Promise<Heade
   return { width, height, hasAlpha };
 }
 
-/** RGB or RGBA, shrunk to `size` with antialiasing but never enlarged. The work runs on libuv's thread pool. */
+/** RGB or RGBA, shrunk to `size`. The work runs on libuv's thread pool. */
 export async function decode(file: ImageFile, header: Header, size: Size, withAlpha: boolean): Promise<Pixels> {
   let image = await open(file);
   if (header.hasAlpha && !withAlpha) {
@@ -44,9 +44,7 @@ export async function decode(file: ImageFile, header: Header, size: Size, withAl
     const { data, width, height } = await toPixels(image.removeAlpha(), file);
     image = (await loadSharp())(data, { raw: { width, height, channels: 3 }, limitInputPixels: false });
   }
-  const width = Math.min(size.width, header.width);
-  const height = Math.min(size.height, header.height);
-  image.resize({ width, height, fit: 'fill', kernel: 'linear', fastShrinkOnLoad: false });
+  image.resize({ ...size, fit: 'fill', fastShrinkOnLoad: false });
   return toPixels(withAlpha ? image.ensureAlpha() : image, file);
 }
 
