@@ -1,0 +1,98 @@
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
+import type { Tensor } from '../../core/tensor.js';
+import { writeCsv } from '../../formats/csv.js';
+import { writeNdlist } from '../../formats/ndlist.js';
+import { writeNpy } from '../../formats/npy.js';
+import { writeNpz } from '../../formats/npz.js';
+import type { Backend } from '../protocol.js';
+import { failureOf, jsonOf } from '../shared/failure.js';
+import { dig } from '../shared/fields.js';
+import { inputsFormOf, JSON_FORMS } from '../shared/json-forms.js';
+import { asMatrix, asTable } from '../shared/layouts.js';
+import {
+  CSV,
+  JSON_TYPE,
+  labelled,
+  NPY,
+  oneRowPerCall,
+  readCsvReply,
+  readReply,
+  writeRequest,
+} from '../shared/negotiation.js';
+import { uploadFormOf } from '../shared/uploads.js';
+import { NDLIST, NPZ, readArrayFile, sniffArrays } from './arrays.js';
+
+/** What an npz reply may inflate to. */
+const MAX_REPLY_BYTES = 256 * 2 ** 20;
+
+/** The Python engine answers a request for npy with an ndlist, so npz is asked for. */
+const ACCEPT: Readonly<Record<string, string>> = { npz: NPZ, npy: NPZ, ndlist: NDLIST, 'ndlist-python': NDLIST };
+
+export const djlBackend: Backend = {
+  protocol: 'djl',
+  operations: ['predict'],
+  versions: true,
+  parameters: true,
+  forms: [...JSON_FORMS, ...Object.keys(ACCEPT), 'csv', 'raw', 'multipart'],
+  keepsNull: () => true,
+  oneRowPerCall,
+  canRelay: () => true,
+  relayHeaders: /^x-amzn-sagemaker-custom-attributes$/,
+
+  // Both engines read npz with its datatypes and ranks, where the Java ones read all JSON as float32 of rank 1 or 2.
+  defaultForm(request) {
+    const { inputs, table, parameters } = request;
+    if (!table && !parameters?.size && inputs.every(isTypedNumbers)) return 'npz';
+    return uploadFormOf(inputs) ?? inputsFormOf(request);
+  },
+
+  path({ model, version, relay }) {
+    const asked = version ?? new URLSearchParams(relay?.query).get('model_version') ?? relay?.headers.model_version;
+    return `/predictions/${encodeURIComponent(model)}${asked ? `/${encodeURIComponent(asked)}` : ''}`;
+  },
+
+  encode: (request) => writeRequest(request, writeOwnForm(request), ACCEPT[request.form!] ?? JSON_TYPE),
+  decode: (reply, request) => readReply(reply, request, readOwnFormat(reply)),
+  // A Python handler's exception is a 424, with the detail under `error`.
+  failure: (reply) => failureOf(reply, [['error'], ['message']]),
+
+  async ready(model, _, get) {
+    const reply = await get('/ping');
+    const status = dig(jsonOf(reply), model, 'status');
+    return status === undefined ? reply.status === 200 : status === 'Healthy';
+  },
+
+  // It answers 207 while any one model loads, and 500 once one has failed.
+  healthy: async (get) => [200, 207, 500].includes((await get('/ping')).status),
+};
+
+function isTypedNumbers({ datatype, nulls, untyped }: Tensor): boolean {
+  return datatype !== 'BYTES' && !nulls && !untyped;
+}
+
+function writeOwnForm({ form, inputs }: InferRequest): HttpMessage | undefined {
+  switch (form) {
+    case 'npz':
+      return labelled(NPZ, writeNpz(inputs));
+    case 'npy':
+      return labelled(NPY, writeNpy(asMatrix(inputs)));
+    case 'ndlist':
+    case 'ndlist-python':
+      return labelled(NDLIST, writeNdlist(inputs, form === 'ndlist' ? 'java' : 'python'));
+    case 'csv': {
+      const columns = asTable(inputs);
+      return labelled(CSV, writeCsv(columns, { header: columns.some(({ name }) => name !== '') }));
+    }
+    default:
+      return undefined;
+  }
+}
+
+function readOwnFormat({ headers, body }: HttpReply): InferResponse | undefined {
+  const type = mediaTypeOf(headers['content-type']);
+  if (type === CSV) return readCsvReply(body, 'detect');
+  // Only the label tells an npz from a handler's own ZIP file.
+  const format = type === '' || type === NPY || type.startsWith('tensor/') ? sniffArrays(body) : undefined;
+  return format && { outputs: readArrayFile(format, body, MAX_REPLY_BYTES) };
+}

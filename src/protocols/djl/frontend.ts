@@ -1,0 +1,110 @@
+import { attempt, badRequest } from '../../core/errors.js';
+import type { Payload } from '../../core/inference.js';
+import type { HttpRequest } from '../../core/message.js';
+import { BINARY } from '../../core/tensor.js';
+import { chooseMediaType } from '../../formats/accept.js';
+import { readCsv, writeCsv } from '../../formats/csv.js';
+import { writeNdlist } from '../../formats/ndlist.js';
+import { writeNpz } from '../../formats/npz.js';
+import { parseJson } from '../../json/read.js';
+import type { Call, Frontend } from '../protocol.js';
+import { leniently, refuseQueryInputs, withoutStockName } from '../shared/conventions.js';
+import { readJsonForm, writeJsonReply } from '../shared/json-forms.js';
+import { exceptionReply, PING } from '../shared/management.js';
+import { jsonReply, typedReply } from '../shared/messages.js';
+import {
+  CSV,
+  documentReply,
+  handlerHeaders,
+  isItemForm,
+  JSON_TYPE,
+  NPY,
+  readArrays,
+  takesNumbers,
+  typedArrays,
+  typedRows,
+  writeNpyReply,
+} from '../shared/negotiation.js';
+import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
+import { type ArrayFormat, NDLIST, NPZ, readArrayFile, sniffArrays, spellingOf } from './arrays.js';
+import { MANAGEMENT_ROUTES } from './management.js';
+
+const ARRAY_FORMATS = new Map<string, ArrayFormat>([
+  [NPZ, 'npz'],
+  [NDLIST, 'ndlist'],
+  [NPY, 'npy'],
+]);
+const REPLY_TYPES = [JSON_TYPE, CSV, ...ARRAY_FORMATS.keys()];
+const PATHS = ['/predictions/{model}', '/predictions/{model}/{version}', '/invocations', '/models/{model}/invoke'];
+
+export const djlFrontend: Frontend = {
+  name: 'djl',
+  routes: [
+    ...PATHS.map((path) => ({ methods: ['POST', 'PUT'], path, operation: 'predict' as const })),
+    PING,
+    ...MANAGEMENT_ROUTES,
+  ],
+
+  claim: ({ headers }) => (/\btensor\//i.test(`${headers['content-type']} ${headers.accept}`) ? 'certain' : undefined),
+  modelName: modelNameField,
+
+  decode: (call) =>
+    leniently(async () => {
+      const { message } = call;
+      refuseQueryInputs(message);
+      if (message.headers.model_version)
+        throw badRequest('give the version in the path: /predictions/{model}/{version}');
+      const extras = handlerHeaders(message, replyTypeOf(message));
+      return { ...(await readBody(call)), extras };
+    }),
+
+  encode(response, { form }, { message }) {
+    const type = replyTypeOf(message);
+    switch (type) {
+      case CSV:
+        return typedReply(type, writeCsv(typedRows(response).outputs, { header: true }));
+      case NPZ:
+        return typedReply(type, writeNpz(typedArrays(response)));
+      case NDLIST:
+        return typedReply(type, writeNdlist(typedArrays(response), spellingOf(message.body)));
+      case NPY:
+        return typedReply(type, writeNpyReply(response));
+      default:
+        return documentReply(response, message) ?? jsonReply(writeJsonReply(response, !isItemForm(form)));
+    }
+  },
+
+  error: exceptionReply,
+};
+
+/** Where Accept leaves the choice open, arrays are answered in kind and all else in JSON. */
+function replyTypeOf(message: HttpRequest): string {
+  const sent = bodyTypeOf(message);
+  const preferred = ARRAY_FORMATS.has(sent) ? sent : JSON_TYPE;
+  return chooseMediaType(message.headers.accept, [preferred, ...REPLY_TYPES.filter((type) => type !== preferred)]);
+}
+
+async function readBody(call: Call): Promise<Payload> {
+  const { message, maxBytes } = call;
+  const { body } = message;
+  const type = bodyTypeOf(message);
+  if (type === CSV) {
+    const inputs = readCsv(body, { header: 'detect' });
+    return withoutStockName({ inputs, table: 'ordered', form: 'csv', ignoreExtraInputs: inputs[0]!.name !== '' }, call);
+  }
+  const format = await arrayFormatOf(type, call);
+  if (format) {
+    const form = spellingOf(body) === 'python' ? 'ndlist-python' : format;
+    return readArrays(readArrayFile(format, body, maxBytes), form, call);
+  }
+  const json = type === JSON_TYPE ? parseJson(body) : type === '' ? attempt(() => parseJson(body)) : undefined;
+  return json === undefined ? readUpload(message) : readJsonForm(json, call);
+}
+
+async function arrayFormatOf(type: string, call: Call): Promise<ArrayFormat | undefined> {
+  const sniffed = sniffArrays(call.message.body);
+  // Both engines read an npz that is labelled as an ndlist.
+  if (type === NDLIST) return sniffed ?? 'ndlist';
+  if (type !== '' && type !== BINARY) return ARRAY_FORMATS.get(type);
+  return sniffed && (await takesNumbers(call)) ? sniffed : undefined;
+}

@@ -1,0 +1,84 @@
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
+import { writeCsv } from '../../formats/csv.js';
+import { readNpy, writeNpy } from '../../formats/npy.js';
+import { jsonRows } from '../../json/to-tensor.js';
+import type { Backend } from '../protocol.js';
+import { failureOf } from '../shared/failure.js';
+import { inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/json-forms.js';
+import { asMatrix } from '../shared/layouts.js';
+import { jsonMessage } from '../shared/messages.js';
+import {
+  CSV,
+  JSON_TYPE,
+  labelled,
+  NPY,
+  oneRowPerCall,
+  readCsvReply,
+  readReply,
+  writeRequest,
+} from '../shared/negotiation.js';
+import { uploadFormOf } from '../shared/uploads.js';
+import { JSON_LINES, JSON_LINES_TYPES, readJsonLines, writeJsonLines } from './records.js';
+
+const ACCEPT: Readonly<Record<string, string>> = { npy: NPY, jsonlines: JSON_LINES };
+
+const modelPath = (model: string): string => `/models/${encodeURIComponent(model)}`;
+
+/** A container that keeps SageMaker's contract, reached directly. */
+export function sagemakerBackend({ multiModel }: { readonly multiModel: boolean }): Backend {
+  return {
+    protocol: 'sagemaker',
+    operations: ['predict'],
+    parameters: true,
+    forms: [...JSON_FORMS, 'features', 'csv', 'jsonlines', 'npy', 'raw', 'multipart'],
+    defaultForm,
+    keepsNull: () => true,
+    oneRowPerCall,
+    canRelay: () => true,
+    relayHeaders: /^x-amzn-sagemaker-/,
+    path: ({ model }) => (multiModel ? `${modelPath(model)}/invoke` : '/invocations'),
+    encode: (request) => writeRequest(request, writeOwnForm(request), ACCEPT[request.form!] ?? JSON_TYPE),
+    decode: (reply, request) => readReply(reply, request, readOwnFormat(reply)),
+    failure: (reply) => failureOf(reply, [['message'], ['Message'], ['error']]),
+    ready: multiModel ? async (model, _, get) => (await get(modelPath(model))).status === 200 : undefined,
+    healthy: async (get) => (await get('/ping')).status === 200,
+  };
+}
+
+/** What AWS's own containers take: CSV for a table, a bare array for numbers, and Hugging Face's `inputs` for text. */
+function defaultForm(request: InferRequest): string {
+  const { inputs, table, parameters, signature } = request;
+  const upload = uploadFormOf(inputs);
+  if (upload) return upload;
+  if (parameters?.size) return inputsFormOf(request);
+  // Headerless CSV goes by position, which JSON keys do not give unless a signature has put them in order.
+  if (table) return table === 'ordered' || signature.inputs.length > 0 ? 'csv' : 'instances';
+  const [input] = inputs;
+  return inputs.length === 1 && input!.datatype !== 'BYTES' && input!.shape.length > 0
+    ? 'array'
+    : inputsFormOf(request);
+}
+
+function writeOwnForm(request: InferRequest): HttpMessage | undefined {
+  const { form, inputs } = request;
+  switch (form) {
+    case 'csv':
+      return labelled(CSV, writeCsv(inputs, { header: false }));
+    case 'npy':
+      return labelled(NPY, writeNpy(asMatrix(inputs)));
+    case 'jsonlines':
+      return labelled(JSON_LINES, writeJsonLines(inputs, isNamed(request)));
+    case 'features':
+      return jsonMessage({ instances: writeRowList([{ ...asMatrix(inputs), name: 'features' }], true) });
+    default:
+      return undefined;
+  }
+}
+
+function readOwnFormat({ headers, body }: HttpReply): InferResponse | undefined {
+  const type = mediaTypeOf(headers['content-type']);
+  if (type === CSV) return readCsvReply(body, false);
+  if (type === NPY) return { outputs: [readNpy(body)] };
+  return JSON_LINES_TYPES.includes(type) ? { outputs: [jsonRows('', readJsonLines(body))] } : undefined;
+}

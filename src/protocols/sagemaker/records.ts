@@ -1,0 +1,54 @@
+import { badRequest, GatewayError } from '../../core/errors.js';
+import { isList, isObject, type Json } from '../../core/json.js';
+import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
+import type { Tensor } from '../../core/tensor.js';
+import { parseJson } from '../../json/read.js';
+import { jsonRows } from '../../json/to-tensor.js';
+import { writeJson } from '../../json/write.js';
+import { dig } from '../shared/fields.js';
+import { writeRowList } from '../shared/json-forms.js';
+
+export const JSON_LINES = 'application/jsonlines';
+export const JSON_LINES_TYPES = [JSON_LINES, 'application/jsonl', 'application/x-jsonlines', 'application/x-ndjson'];
+
+const NEWLINE = Buffer.from('\n');
+
+/** A value per line. Blank lines are skipped. */
+export function readJsonLines(body: Buffer): Json[] {
+  const rows: Json[] = [];
+  for (let start = 0, line = 1; start < body.length; line++) {
+    if (line > MAX_BYTES_ELEMENTS) throw new GatewayError('too_large', `the body has over ${MAX_BYTES_ELEMENTS} lines`);
+    const found = body.indexOf(NEWLINE, start);
+    const text = body.subarray(start, found < 0 ? body.length : found);
+    start += text.length + 1;
+    if (text.some((byte) => byte > 0x20)) rows.push(parseLine(text, line));
+  }
+  return rows;
+}
+
+function parseLine(text: Buffer, line: number): Json {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw error instanceof GatewayError ? error.with(`in line ${line}: ${error.message}`) : error;
+  }
+}
+
+export function writeJsonLines(tensors: readonly Tensor[], named: boolean): Buffer {
+  const rows = jsonRows('', parseJson(writeJson(writeRowList(tensors, named))));
+  return Buffer.concat((rows.data as readonly Buffer[]).flatMap((row) => [row, NEWLINE]));
+}
+
+/** The built-in algorithms take `{"data":{"features":{"values":[...]}}}` as the long spelling of `{"features":[...]}`. */
+export function withShortRecords(rows: Json): Json {
+  return Array.isArray(rows) ? rows.map(shorten) : rows;
+}
+
+function shorten(row: Json): Json {
+  const features = dig(row, 'data', 'features');
+  const values = dig(features, 'values');
+  if (!isObject(row) || row.size > 1 || !isObject(features) || !isList(values)) return row;
+  if (features.size > 1)
+    throw badRequest('a record with "keys" or "shape" is sparse; send every value under "features"');
+  return new Map([['features', values]]);
+}

@@ -1,0 +1,95 @@
+import { attempt, badRequest, quote } from '../../core/errors.js';
+import type { InferResponse, Operation, Payload } from '../../core/inference.js';
+import { isObject, type Json } from '../../core/json.js';
+import type { HttpReply, HttpRequest } from '../../core/message.js';
+import { commonRows } from '../../core/rows.js';
+import { JSON_ROWS } from '../../core/tensor.js';
+import { parseJson } from '../../json/read.js';
+import type { Call, Frontend, Route } from '../protocol.js';
+import { leniently, refuseQueryInputs, withoutStockName } from '../shared/conventions.js';
+import { writeDocument } from '../shared/documents.js';
+import { readItem, readRows, writePredictions } from '../shared/instances.js';
+import { BASE64 } from '../shared/json-forms.js';
+import { exceptionReply, PING } from '../shared/management.js';
+import { jsonReply, typedReply } from '../shared/messages.js';
+import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
+import { MANAGEMENT_ROUTES } from './management.js';
+import { extraSegments, readsQuery } from './paths.js';
+
+/** `curl -T` sends PUT. */
+const methods = ['POST', 'PUT'];
+
+const versioned = (base: string, operation: Operation): Route[] =>
+  ['', '/{version}', '/{version}/{rest}'].map((tail) => ({ methods, path: `${base}/{model}${tail}`, operation }));
+
+/** Formats that TorchServe has no notion of, and that DJL and SageMaker choose by these headers. */
+const NEGOTIATED = /text\/csv|application\/x-npy|tensor\/|jsonl/i;
+
+export const torchserveFrontend: Frontend = {
+  name: 'torchserve',
+  routes: [
+    ...versioned('/predictions', 'predict'),
+    ...versioned('/explanations', 'explain'),
+    { methods, path: '/wfpredict/{model}', operation: 'workflow' },
+    { methods, path: '/invocations', operation: 'predict' },
+    { methods, path: '/models/{model}/invoke', operation: 'predict' },
+    PING,
+    ...MANAGEMENT_ROUTES,
+  ],
+
+  claim({ headers, body }) {
+    const negotiates = NEGOTIATED.test(`${headers['content-type']} ${headers.accept}`);
+    return negotiates || /^\s*\{\s*"inputs"/.test(body.toString('latin1', 0, 64)) ? 'unlikely' : undefined;
+  },
+
+  modelName: modelNameField,
+  decode: (call) => leniently(() => readBody(call)),
+
+  encode(response, { form }, { operation }) {
+    if (form === 'instances') return envelopeReply(response, operation);
+    return bareReply(response) ?? jsonReply(writePredictions(response, BASE64));
+  },
+
+  error: exceptionReply,
+};
+
+async function readBody(call: Call): Promise<Payload> {
+  const { message } = call;
+  const rest = extraSegments(message.path);
+  if (rest) throw badRequest(`${quote(rest)} at the end of the path cannot reach this model; remove it`);
+  if (readsQuery(message.path)) refuseQueryInputs(message);
+  const json = jsonBody(message);
+  return json === undefined ? readUpload(message) : withoutStockName({ ...readJson(json), freeForm: true }, call);
+}
+
+/** A body with no type at all is a file, whatever it holds. */
+function jsonBody(message: HttpRequest): Json | undefined {
+  const type = bodyTypeOf(message);
+  if (type === 'application/json') return parseJson(message.body);
+  return type === '' && message.headers['content-type'] ? attempt(() => parseJson(message.body)) : undefined;
+}
+
+function readJson(json: Json): Payload {
+  if (!isObject(json) || !json.has('instances')) return readItem(json);
+  if (json.size > 1) throw badRequest('a body with "instances" can have no other key');
+  const rows = readRows(json.get('instances'), '"instances"');
+  if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one item');
+  return { ...rows, form: 'instances' };
+}
+
+function envelopeReply(response: InferResponse, operation: Operation): HttpReply {
+  const { outputs, table, form } = response;
+  // TorchServe's two envelopes differ in what they call explanations, so a backend's own word is kept.
+  const key = operation === 'explain' && form !== 'predictions' ? 'explanations' : 'predictions';
+  const rowwise = table || (outputs.length > 1 && commonRows(outputs) !== undefined);
+  return jsonReply({ [key]: writePredictions({ outputs, table: rowwise }, BASE64) });
+}
+
+/** A lone file, string or JSON text is the whole body, and a string has no quotes. */
+function bareReply({ outputs, table }: InferResponse): HttpReply | undefined {
+  const [output] = outputs;
+  const document = outputs.length === 1 && !table && output!.shape.length === 0 && writeDocument(output!);
+  if (!document) return undefined;
+  const text = output!.mediaType === JSON_ROWS && document.body[0] === 0x22 ? parseJson(document.body) : undefined;
+  return typeof text === 'string' ? typedReply('text/plain; charset=utf-8', text) : { status: 200, ...document };
+}
