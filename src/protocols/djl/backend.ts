@@ -38,12 +38,13 @@ export const djlBackend: Backend = {
   keepsNull: () => true,
   oneRowPerCall,
   canRelay: () => true,
+  relaysQuery: true,
   relayHeaders: /^x-amzn-sagemaker-custom-attributes$/,
 
   // Both engines read npz with its datatypes and ranks, where the Java ones read all JSON as float32 of rank 1 or 2.
   defaultForm(request) {
     const { inputs, table, parameters } = request;
-    if (!table && !parameters?.size && inputs.every(isTypedNumbers)) return 'npz';
+    if (!table && !parameters?.size && inputs.every(isNumbers)) return 'npz';
     return uploadFormOf(inputs) ?? inputsFormOf(request);
   },
 
@@ -67,8 +68,8 @@ export const djlBackend: Backend = {
   healthy: async (get) => [200, 207, 500].includes((await get('/ping')).status),
 };
 
-function isTypedNumbers({ datatype, nulls, untyped }: Tensor): boolean {
-  return datatype !== 'BYTES' && !nulls && !untyped;
+function isNumbers({ datatype, nulls }: Tensor): boolean {
+  return datatype !== 'BYTES' && !nulls;
 }
 
 function writeOwnForm({ form, inputs }: InferRequest): HttpMessage | undefined {

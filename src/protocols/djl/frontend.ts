@@ -54,7 +54,7 @@ export const djlFrontend: Frontend = {
       refuseQueryInputs(message);
       if (message.headers.model_version)
         throw badRequest('give the version in the path: /predictions/{model}/{version}');
-      const extras = handlerHeaders(message, replyTypeOf(message));
+      const extras = await handlerHeaders(call, replyTypeOf(message));
       return { ...(await readBody(call)), extras };
     }),
 

@@ -55,7 +55,7 @@ export const sagemakerFrontend: Frontend = {
 
   decode: (call) =>
     leniently(async () => {
-      const extras = handlerHeaders(call.message, replyTypeOf(call.message));
+      const extras = await handlerHeaders(call, replyTypeOf(call.message));
       return { ...(await readBody(call)), extras };
     }),
 

@@ -48,10 +48,13 @@ export async function takesNumbers(call: Call): Promise<boolean> {
 }
 
 /** The headers that shape a handler's answer, as a payload's `extras`. */
-export function handlerHeaders({ headers }: HttpMessage, accept: string): JsonObject {
-  const attributes = headers[CUSTOM_ATTRIBUTES];
-  const kept = new Map([['accept', accept]]);
-  return attributes === undefined ? kept : kept.set(CUSTOM_ATTRIBUTES, attributes);
+export async function handlerHeaders(call: Call, accept: string): Promise<JsonObject | undefined> {
+  const kept = new Map<string, string>();
+  // A model with a signature gives tensors, so callers that accept different types can share a call.
+  if ((await signatureOf(call)).inputs.length === 0) kept.set('accept', accept);
+  const attributes = call.message.headers[CUSTOM_ATTRIBUTES];
+  if (attributes !== undefined) kept.set(CUSTOM_ATTRIBUTES, attributes);
+  return kept.size > 0 ? kept : undefined;
 }
 
 /** A request's body: `binary` if its form is one of the protocol's own, else an upload or JSON. */

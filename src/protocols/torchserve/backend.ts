@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { GatewayError } from '../../core/errors.js';
+import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isList } from '../../core/json.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
@@ -48,6 +48,7 @@ export function torchserveBackend({ token, envelope }: TorchserveOptions): Backe
     keepsNull: () => true,
     oneRowPerCall: (request) => !isEnveloped(request) && hasBatchAxis(request),
     canRelay: ({ body }) => !envelope || body.includes('"instances"'),
+    relaysQuery: true,
     relayHeaders: /^ts_request_sequence_/,
     headers: token === undefined ? undefined : { authorization: `Bearer ${token}` },
     path: backendPath,
@@ -97,10 +98,8 @@ function readAnswer(reply: HttpReply): Tensor {
 
 function failure(reply: HttpReply): GatewayError {
   const type = dig(jsonOf(reply), 'type');
-  if (type === 'InvalidKeyException') {
-    const message = "TorchServe refused the gateway's key; set the backend's token to its current inference key";
-    return new GatewayError('bad_reply', message, { origin: 'upstream' });
-  }
+  // A missing or expired key is a 400, which elsewhere blames the input.
+  if (type === 'InvalidKeyException') return failureOf(reply, [['message']], 'unauthenticated');
   // Any exception in a handler is a 503, which elsewhere means overload.
   const threw = reply.status === 503 && type === 'InternalServerException';
   return failureOf(reply, [['message']], threw ? 'model_failed' : undefined);
