@@ -63,6 +63,11 @@ export class Tokens {
   }
 
   at(index: number): string {
+    const length = this.lengthAt(index);
+    return this.#bytes.toString('latin1', this.#at, this.#at + length);
+  }
+
+  lengthAt(index: number): number {
     const bytes = this.#bytes;
     let at = this.#at;
     // However they are nested, neighbouring numbers have exactly one comma between them.
@@ -70,7 +75,7 @@ export class Tokens {
     while (bytes[at]! <= SPACE || bytes[at] === OPEN_LIST) at++;
     this.#at = at;
     this.#index = index;
-    return bytes.toString('latin1', at, tokenEnd(bytes, at));
+    return tokenEnd(bytes, at) - at;
   }
 }
 

@@ -32,9 +32,11 @@ const TAIL_ERROR = 2 ** -50;
  */
 export function readNumbers(bytes: Buffer, start: number, sink: NumberSink, limit: number): number {
   const { values, words } = sink;
-  const lastWord = words === undefined ? -1 : bytes.length - 4;
-  let { count, spelling } = sink;
-  let at = start;
+  const lastWord = words === undefined ? -1 : (bytes.length - 4) | 0;
+  // Each `| 0` tells V8 that a variable can live in a register as a plain integer.
+  let count = sink.count | 0;
+  let spelling = sink.spelling | 0;
+  let at = start | 0;
   // Signs are as good as random, so they are handled without a branch.
   let negative = +(bytes[at] === MINUS);
   let byte = bytes[at + negative]!;
@@ -52,7 +54,7 @@ export function readNumbers(bytes: Buffer, start: number, sink: NumberSink, limi
     if (byte === DOT) {
       spelling |= FLOAT_TOKEN;
       const fraction = ++at;
-      let word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at);
+      let word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at) | 0;
       while (nonDigits(word) === 0) {
         if (at - first <= 12) {
           head = head * 1e4 + groupValue(word);
@@ -61,7 +63,7 @@ export function readNumbers(bytes: Buffer, start: number, sink: NumberSink, limi
           tailLength += 4;
         }
         at += 4;
-        word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at);
+        word = at <= lastWord ? words!.getInt32(at, true) : wordAt(bytes, at) | 0;
       }
       const length = bytesBefore(nonDigits(word));
       tail = tail * TEN_TO[MAX_POWER + length]! + groupValue((word << 8) << (24 - 8 * length));
@@ -116,8 +118,8 @@ function wordAt(bytes: Buffer, at: number): number {
   return word;
 }
 
-/** Zero if a word is all digits; otherwise its lowest set bit is the top bit of the first byte that is none. */
-const nonDigits = (word: number): number => ((word + 0x46464646) | (word - 0x30303030)) & 0x80808080;
+/** Zero if a word is all digits; otherwise its lowest set bit lies in the first byte that is none. */
+const nonDigits = (word: number): number => (((word & 0x0f0f0f0f) + 0x06060606) | (word ^ 0x30303030)) & 0xf0f0f0f0;
 
 /** The number of whole bytes below the lowest set bit. */
 const bytesBefore = (bits: number): number => (31 - Math.clz32(bits & (0 - bits))) >> 3;

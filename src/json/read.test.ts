@@ -147,7 +147,7 @@ describe('parseJson', () => {
   });
 
   it('limits unpacked values but not packed ones', () => {
-    expect(() => parse(`[${'null,'.repeat(4_000_000)}null]`)).toThrow(expect.objectContaining({ status: 413 }));
+    expect(() => parse(`[${'{},'.repeat(1_000_000)}{}]`)).toThrow(expect.objectContaining({ status: 413 }));
     expect(parse(`[${'1,'.repeat(4_000_000)}1]`).shape).toEqual([4_000_001]);
   });
 });

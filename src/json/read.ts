@@ -41,18 +41,23 @@ let pool = new Float64Array(POOL_SIZE);
 let pooled = 0;
 const NO_VALUES = new Float64Array(0);
 
+/** A Map or a packed list takes as much memory as this many more plain values. */
+const CONTAINER_COST = 3;
+const UNPACKED = 'values outside regular lists of numbers, counting each list or object as four';
+
 /** The shape of a nest of numbers. Neighbours of equal shape share one Extent, so `===` compares them. */
 class Extent {
+  #shape: readonly number[] | undefined;
+
   constructor(
     readonly size: number,
     /** Undefined where the items are numbers. */
     readonly inner: Extent | undefined,
   ) {}
 
-  get shape(): number[] {
-    const shape = [this.size];
-    for (let extent = this.inner; extent; extent = extent.inner) shape.push(extent.size);
-    return shape;
+  get shape(): readonly number[] {
+    this.#shape ??= this.inner ? this.inner.shape.toSpliced(0, 0, this.size) : [this.size];
+    return this.#shape;
   }
 }
 
@@ -91,7 +96,7 @@ class Reader extends Scanner implements NumberSink, Source {
 
   /** `depth` counts the lists and objects around the value. */
   #value(depth: number): Json {
-    if (++this.#unpacked > MAX_VALUES) throw tooMany('the JSON', MAX_VALUES, 'values outside regular lists of numbers');
+    if (++this.#unpacked > MAX_VALUES) throw tooMany('the JSON', MAX_VALUES, UNPACKED);
     const byte = this.peek();
     if (byte === QUOTE) return this.string();
     if (byte === OPEN_LIST) return this.#list(depth + 1);
@@ -147,8 +152,7 @@ class Reader extends Scanner implements NumberSink, Source {
 
   #object(depth: number): JsonObject {
     this.#enter(depth);
-    // Even an empty Map takes the memory of several other values.
-    this.#unpacked += 3;
+    this.#unpacked += CONTAINER_COST;
     const object = new Map<string, Json>();
     if (this.peek() === CLOSE_OBJECT) {
       this.at++;
@@ -171,6 +175,7 @@ class Reader extends Scanner implements NumberSink, Source {
   #list(depth: number): Json {
     const { at, count } = this;
     this.spelling = 0;
+    this.#unpacked += CONTAINER_COST;
     const nest = this.#nest(depth);
     if (!(nest instanceof Extent)) return nest;
     return new PackedNumbers(this, at, this.at, count, this.count - count, nest.shape, this.spelling);

@@ -2,7 +2,7 @@ import { store } from '../core/cast.js';
 import { type IntegerDatatype, type NumericData, type NumericDatatype, RANGE } from '../core/datatype.js';
 import { type PackedNumbers, Tokens } from './packed.js';
 import { LONG_TOKEN } from './read-number.js';
-import { isNearTie, storeToken } from './store-token.js';
+import { isNearTie, provesExact, storeToken } from './store-token.js';
 
 /**
  * Stores a packed list from `data[at]` on, and returns the index of the first number that does not fit, or -1.
@@ -14,7 +14,12 @@ export function storePacked(data: NumericData, at: number, datatype: NumericData
     index = storeRun(data, at, datatype, list, index);
     if (index === list.count) return -1;
     tokens ??= new Tokens(list);
-    if (!storeToken(data, at + index, datatype, tokens.at(index))) return index;
+    const value = list.source.values[list.offset + index]!;
+    const fits =
+      Number.isNaN(value) || provesExact(value, tokens.lengthAt(index))
+        ? store(data, at + index, datatype, value)
+        : storeToken(data, at + index, datatype, tokens.at(index));
+    if (!fits) return index;
   }
 }
 
@@ -69,10 +74,15 @@ function storeIntegers(
   const least = Number(RANGE[datatype][0]);
   const greatest = Number(RANGE[datatype][1]);
   const wide = datatype === 'INT64' || datatype === 'UINT64';
+  // Two 32-bit halves are stored much faster than a BigInt is made, once there are enough to repay the view.
+  const halves = wide && count > 16 ? new Int32Array(data.buffer, data.byteOffset, data.length * 2) : undefined;
   for (let index = from; index < count; index++) {
     const value = values[offset + index]!;
     if (!Number.isInteger(value) || value < least || value > greatest) return index;
-    if (wide) (data as BigInt64Array)[at + index] = BigInt(value);
+    if (halves) {
+      halves[2 * (at + index)] = value;
+      halves[2 * (at + index) + 1] = Math.floor(value / 2 ** 32);
+    } else if (wide) (data as BigInt64Array)[at + index] = BigInt(value);
     else (data as Int32Array)[at + index] = value;
   }
   return count;

@@ -3,7 +3,7 @@ import { isFloat, type NumericData, type NumericDatatype } from '../core/datatyp
 import { type HalfDatatype, toHalf } from '../core/half.js';
 
 const DECIMAL = /^[+-]?(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
-const SHORT_INTEGER = /^-?\d{1,15}$/;
+const INTEGER = /^-?\d{1,20}$/;
 const NON_FINITE = /^(?:NaN|[+-]?Infinity)$/;
 
 /** Multiplying by these moves a double by a step or two, which is nothing to a narrower float except at a tie. */
@@ -15,10 +15,11 @@ const INWARD = 1 - 2 ** -52;
  * for a float type. Besides JSON's spellings it takes `+1`, `.5`, `5.` and `007`; any other text does not fit.
  */
 export function storeToken(data: NumericData, index: number, datatype: NumericDatatype, text: string): boolean {
+  if (INTEGER.test(text) && !isFloat(datatype)) return store(data, index, datatype, BigInt(text));
   const value = Number(text);
-  if (SHORT_INTEGER.test(text)) return store(data, index, datatype, value);
   if (!Number.isFinite(value)) return NON_FINITE.test(text) && store(data, index, datatype, value);
   if (!DECIMAL.test(text)) return false;
+  if (provesExact(value, text.length)) return store(data, index, datatype, value);
   if (!isFloat(datatype)) {
     const { digits, power } = decimalOf(text);
     if (power < 0 || digits.length + power > 20) return false;
@@ -26,6 +27,14 @@ export function storeToken(data: NumericData, index: number, datatype: NumericDa
   }
   const settled = datatype !== 'FP64' && isNearTie(value, datatype) ? leanToToken(value, text) : value;
   return store(data, index, datatype, settled);
+}
+
+/** Whether a token's double and length alone show them equal: two decimals of at most 15 digits never share a double. */
+export function provesExact(value: number, tokenLength: number): boolean {
+  // It takes six characters to underflow, as in `1e-999`.
+  if (value === 0) return tokenLength < 6;
+  const size = Math.abs(value);
+  return tokenLength <= 15 && size < 1e15 && Number.isInteger(size < 1e5 ? value * 1024 : value);
 }
 
 /** Whether a double is so close to halfway between two narrower floats that its own rounding could pick the side. */
@@ -39,8 +48,6 @@ function leanToToken(value: number, text: string): number {
   // A tie has at most 25 significant bits. A neighbour of one has more, and is on its token's side already.
   const split = value * (2 ** 28 + 1);
   if (split - (split - value) !== value) return value;
-  // Two decimals of at most 15 digits that share a double are equal.
-  if (text.length <= 15 && Math.abs(value) < 1e5 && Number.isInteger(value * 1024)) return value;
   const order = compare(decimalOf(text), exactDecimalOf(Math.abs(value)));
   if (order === 0) return value;
   return value * (order > 0 ? OUTWARD : INWARD);

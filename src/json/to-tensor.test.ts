@@ -58,6 +58,12 @@ describe('readTensor', () => {
     expect(() => read(text, 'FP32')).toThrow(message);
   });
 
+  it('reads long lists of 64-bit integers, with and without one that a double cannot hold', () => {
+    const values = fc.sample(fc.bigInt(-(10n ** 14n), 10n ** 14n), { seed: 10, numRuns: 500 });
+    for (const list of [values, [...values, 2n ** 63n - 1n]])
+      expect([...read(`[${list}]`, 'INT64').data]).toEqual(list);
+  });
+
   it('stores FP16 as bit patterns', () => {
     expect(Buffer.from(read('[1.5,-2]', 'FP16').data.buffer).toString('hex')).toBe('003e00c0');
   });
