@@ -2,7 +2,7 @@ import { AdaptivePolicy } from '../src/batching/controller/adaptive.js';
 import type { BackendSpec } from '../test/support/simulation/backend.js';
 import { bursty, type Clients, looping, poisson } from '../test/support/simulation/clients.js';
 import type { FixedSettings } from '../test/support/simulation/fixed-policy.js';
-import { simulate } from '../test/support/simulation/simulate.js';
+import { type Scenario, simulate } from '../test/support/simulation/simulate.js';
 import { type Figures, sweep, unbatched } from '../test/support/simulation/sweep.js';
 
 export interface ControllerCell {
@@ -12,7 +12,10 @@ export interface ControllerCell {
   readonly ofBestFixed: number;
   /** The controller's throughput over that of not batching. */
   readonly ofUnbatched: number;
+  /** Over the whole run, from a cold start. */
   readonly adaptive: Figures;
+  /** Over as long a run after 15 seconds of learning. */
+  readonly settled: Figures;
   readonly bestFixed: Figures & { readonly settings: FixedSettings };
 }
 
@@ -29,19 +32,27 @@ const CLIENTS: Record<string, (perSecond: number) => Clients> = {
   bursty: (perSecond) => bursty(200, 200_000 / perSecond),
 };
 
+const RUN_MS = 15_000;
+
+function untuned(scenario: Scenario): Figures {
+  const { perSecond, p50Ms, p99Ms } = simulate(new AdaptivePolicy({ maxWaitMs: 20, maxInFlight: 64 }), scenario);
+  return { perSecond, p50Ms, p99Ms };
+}
+
 /** The untuned controller against a sweep of fixed settings, over 15 simulated seconds that include its learning. */
 export function benchController(): ControllerCell[] {
   return Object.entries(BACKENDS).flatMap(([backend, spec]) =>
     Object.entries(CLIENTS).map(([clients, load]) => {
-      const scenario = { backend: spec, clients: load(spec.perSecond), durationMs: 15_000 };
-      const { perSecond, p50Ms, p99Ms } = simulate(new AdaptivePolicy({ maxWaitMs: 20, maxInFlight: 64 }), scenario);
+      const scenario = { backend: spec, clients: load(spec.perSecond), durationMs: RUN_MS };
+      const adaptive = untuned(scenario);
       const { topPerSecond, best } = sweep(scenario);
       return {
         backend,
         clients,
-        ofBestFixed: perSecond / topPerSecond,
-        ofUnbatched: perSecond / unbatched(scenario).perSecond,
-        adaptive: { perSecond, p50Ms, p99Ms },
+        ofBestFixed: adaptive.perSecond / topPerSecond,
+        ofUnbatched: adaptive.perSecond / unbatched(scenario).perSecond,
+        adaptive,
+        settled: untuned({ ...scenario, warmUpMs: RUN_MS, durationMs: 2 * RUN_MS }),
         bestFixed: best,
       };
     }),

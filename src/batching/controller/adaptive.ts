@@ -30,7 +30,8 @@ export class AdaptivePolicy implements BatchPolicy {
   private held: number | undefined;
   /** Calls too large to finish in time teach the model nothing, so each halves the size until some succeed. */
   private sizeCeiling = Infinity;
-  private crowdedAt = -Infinity;
+  /** Whether two callers have been present at once since the latest reply. */
+  private crowded = false;
 
   constructor(private readonly limits: PolicyLimits) {}
 
@@ -40,16 +41,14 @@ export class AdaptivePolicy implements BatchPolicy {
 
   arrived(now: number, _rows: number): void {
     this.returns.arrived(now);
+    if (this.flights.count > 0) this.crowded = true;
   }
 
   decide(state: QueueState): Decision {
     const { now, callsInFlight } = state;
     const { cost } = this.model;
-    if (callsInFlight > 0 || state.callers > 1) this.crowdedAt = now;
-    if (callsInFlight >= this.limits.maxInFlight) {
-      this.freeSince = Infinity;
-      return { waitUntil: Infinity };
-    }
+    if (callsInFlight >= this.limits.maxInFlight) return { waitUntil: Infinity };
+    if (state.callers > 1 || state.queuedRows > state.rows) this.crowded = true;
 
     this.returns.expire(now);
     const returning = (this.returns.expected * state.rows) / state.callers;
@@ -83,6 +82,7 @@ export class AdaptivePolicy implements BatchPolicy {
 
   started(now: number, rows: number): void {
     this.flights.start(now, rows, this.patienceMs(rows));
+    if (this.flights.count >= this.limits.maxInFlight) this.freeSince = Infinity;
   }
 
   finished({ startedAt, finishedAt, rows, callers, ok }: FinishedCall): void {
@@ -93,7 +93,13 @@ export class AdaptivePolicy implements BatchPolicy {
       return;
     }
     this.sizeCeiling *= 1.25;
-    this.search.finished({ rows, concurrency, latencyMs: tookMs }, startedAt, finishedAt, this.crowdedAt >= startedAt);
+    this.search.finished(
+      { rows, concurrency, latencyMs: tookMs },
+      startedAt,
+      finishedAt,
+      this.crowded || concurrency > 1.1,
+    );
+    this.crowded = false;
     this.returns.answered(finishedAt, callers, this.model.cost.fixedMs);
     this.repliedAt = finishedAt;
   }

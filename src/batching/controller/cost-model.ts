@@ -10,6 +10,8 @@ const OUTLIER = 2;
 /** An error of this factor, over about `DRIFT_MEMORY` calls, means that the backend has changed. */
 const CHANGE = 1.5;
 const DRIFT_MEMORY = 12;
+/** Keeps one or two freak calls from passing for a change. */
+const MAX_SURPRISE = 4;
 const REFIT_EVERY = 16;
 
 /** Learns what a backend's calls cost. Cells are on logarithmic scales, so there are few of them. */
@@ -52,7 +54,7 @@ export class CostModel {
   follow(sample: Sample): void {
     if (this.reference) {
       const ratio = sample.latencyMs / latencyMs(this.reference, sample.rows, sample.concurrency);
-      this.drift += (Math.log(Math.min(Math.max(ratio, 1 / OUTLIER), OUTLIER)) - this.drift) / DRIFT_MEMORY;
+      this.drift += (Math.log(Math.min(Math.max(ratio, 1 / MAX_SURPRISE), MAX_SURPRISE)) - this.drift) / DRIFT_MEMORY;
     }
     if (++this.followed < REFIT_EVERY || this.followed % REFIT_EVERY === 0) {
       this.cost = fitCosts([...this.cells.values()], this.cost);
@@ -70,8 +72,8 @@ export class CostModel {
   /** Lets what comes next outweigh what is known. */
   fade(): void {
     for (const [key, cell] of this.cells) {
-      cell.weight /= 2;
-      if (cell.weight < 0.5) this.cells.delete(key);
+      cell.weight /= 3;
+      if (cell.weight < 1) this.cells.delete(key);
     }
   }
 

@@ -30,7 +30,8 @@ export function fitCosts(cells: readonly Cell[], prior: Cost): Cost {
   let [sum, sumX, sumY, sumXX, sumXY] = [0, 0, 0, 0, 0];
   for (const cell of cells) {
     const aloneMs = cell.latencyMs / Math.max(1, cell.concurrency / parallelism);
-    const weight = cell.weight / aloneMs ** 2;
+    // A call that queued shows the size of those ahead of it more than its own, so it counts for less.
+    const weight = (cell.weight / cell.latencyMs ** 2) * (aloneMs / cell.latencyMs) ** 2;
     sum += weight;
     sumX += weight * cell.rows;
     sumY += weight * aloneMs;
@@ -40,10 +41,9 @@ export function fitCosts(cells: readonly Cell[], prior: Cost): Cost {
   const rows = sumX / sum;
   const meanMs = sumY / sum;
   const variance = sumXX / sum - rows ** 2;
-  const slope =
-    variance > (MIN_SIZE_SPREAD * rows) ** 2
-      ? (sumXY / sum - rows * meanMs) / variance
-      : prior.perRowMs && (prior.perRowMs * meanMs) / latencyMs(prior, rows);
+  // Calls of one row are taken as all fixed cost: batches then form, and show the truth. The other guess never would.
+  const guess = rows < 1.5 || prior.perRowMs === 0 ? 0 : (prior.perRowMs * meanMs) / latencyMs(prior, rows);
+  const slope = variance > (MIN_SIZE_SPREAD * rows) ** 2 ? (sumXY / sum - rows * meanMs) / variance : guess;
   if (slope * rows > meanMs) return { fixedMs: 0, perRowMs: sumXY / sumXX, parallelism };
   const perRowMs = Math.max(0, slope);
   return { fixedMs: meanMs - perRowMs * rows, perRowMs, parallelism };

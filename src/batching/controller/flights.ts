@@ -12,6 +12,10 @@ export class Flights {
   private callMs = 0;
   private updatedAt = 0;
 
+  get count(): number {
+    return this.flights.length;
+  }
+
   /** Patience doubles with each overdue call, so that a backend that has merely slowed down is not flooded. */
   start(now: number, rows: number, patienceMs: number): void {
     this.advance(now);

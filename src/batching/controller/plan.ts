@@ -26,8 +26,10 @@ export interface Traffic {
 const MINOR = 0.1;
 /** Longer calls are split where that is nearly free: their first rows leave sooner, and learning goes by calls. */
 const LONG_CALL_MS = 20;
+/** They are not split below this, since a fixed cost mistaken for a cost per row would then never show. */
+const SMALL_CALL_ROWS = 8;
 /** With arrivals this close the gateway's own thread is the scarce thing, and can spare one call a millisecond. */
-const BUSY_GAP_MS = 0.1;
+const BUSY_GAP_MS = 0.08;
 
 /** `load` is the rows that are queued, in flight or expected back. */
 export function plan(cost: Cost, load: number, traffic: Traffic, probe: Probe | undefined, limits: PolicyLimits): Plan {
@@ -36,12 +38,15 @@ export function plan(cost: Cost, load: number, traffic: Traffic, probe: Probe | 
   const workers = Math.min(cost.parallelism, limits.maxInFlight);
   const mostSlots = Math.min(affordableSlots(cost, load, traffic.gapMs), limits.maxInFlight);
   const mostRows = usefulRows(cost, limits.targetLatencyMs);
-  const gather = lagMs < 0.75 * fixedMs;
+  // Waiting saves a fixed cost, which has to be worth more than the wait, and than a tick of the timer.
+  const gather = lagMs < 0.75 * fixedMs && fixedMs >= 1;
 
-  if (probe === 'single') return { slots: workers, share: 1, limit: 1, gather };
+  if (probe === 'single') return { slots: 1, share: 1, limit: 1, gather };
   if (probe) {
     const slots = Math.min(probe === 'wider' ? 2 * workers : Math.ceil(workers / 2), mostSlots);
-    const share = Math.ceil(Math.min(load / workers, mostRows) / 2);
+    // One row cannot be halved, and a probe needs some other size.
+    const usual = Math.min(load / workers, mostRows);
+    const share = mostRows < 2 ? Math.min(2, Math.ceil(load / workers)) : Math.ceil(usual / 2);
     return { slots, share, limit: share, gather };
   }
 
@@ -50,7 +55,7 @@ export function plan(cost: Cost, load: number, traffic: Traffic, probe: Probe | 
   const slots = Math.min(fixedMs < MINOR * callMs ? Math.round(1.4 * workers) : workers, mostSlots);
   // Idling until a batch's callers return is cheaper than a further call only if they are quick. Otherwise
   // further batches keep the workers busy meanwhile.
-  const spare = lagMs * slots < fixedMs ? 0 : Math.max(1, slots * Math.min(1, lagMs / callMs));
+  const spare = gather && lagMs * slots < 2.5 * fixedMs ? 0 : Math.max(1, slots * Math.min(1, lagMs / callMs));
   const share = Math.ceil(load / (slots + spare));
   const even = breakEvenRows(cost);
   const limit = Math.max(share, Math.min(load / slots, even), MINOR * even);
@@ -69,7 +74,7 @@ function usefulRows(cost: Cost, targetLatencyMs = Infinity): number {
   if (efficient === Infinity) return Infinity;
   // A caller may sit out one call before its own.
   const onTarget = Math.max(efficient, rowsIn(targetLatencyMs / 2));
-  return Math.max(1, Math.min(onTarget, Math.max(3 * efficient, rowsIn(LONG_CALL_MS))));
+  return Math.max(1, Math.min(onTarget, Math.max(3 * efficient, rowsIn(LONG_CALL_MS), SMALL_CALL_ROWS)));
 }
 
 /** The most slots whose calls, of `load / slots` rows each, come no faster than the gateway can spare CPU for. */

@@ -97,9 +97,10 @@ export class SimulatedGateway {
   }
 
   private send(callers: readonly Caller[], reason: SendReason): void {
-    const startedAt = this.timeline.now;
+    // A real clock has moved on since the decision.
+    const startedAt = this.timeline.now + 1e-6;
     const rows = callers.length;
-    const heldMs = startedAt - Math.max(callers[0]!.arrival, this.repliedAt);
+    const heldMs = this.timeline.now - Math.max(callers[0]!.arrival, this.repliedAt);
     this.calls.push({ at: startedAt, rows, reason, inFlight: ++this.callsInFlight, heldMs });
     this.rowsInFlight += rows;
     this.policy.started(startedAt, rows);
