@@ -1,4 +1,4 @@
-import type { JsonObject } from './json.js';
+import { JsonNumber, type JsonObject } from './json.js';
 import type { HttpHeaders, HttpReply, HttpRequest } from './message.js';
 import type { Selector, Signature } from './signature.js';
 import type { Tensor } from './tensor.js';
@@ -84,11 +84,22 @@ export interface InferResponse {
 /** The id that ties a call to one stateful sequence on one replica. */
 export function sequenceOf({ parameters }: Payload): string | undefined {
   const id = parameters?.get('sequence_id');
-  const text = typeof id === 'object' && id !== null && 'text' in id ? String(id.text) : id;
+  const text = id instanceof JsonNumber ? id.text : id;
   return typeof text === 'string' && text !== '' && text !== '0' ? text : undefined;
+}
+
+/** The call's sequence id. A body is parsed for it only if it has the word. */
+export async function sequenceIn(incoming: Incoming): Promise<string | undefined> {
+  if (incoming.message && !incoming.message.body.includes('sequence_id')) return undefined;
+  return incoming.payload().then(sequenceOf, () => undefined);
 }
 
 /** A stateful call is never batched, cached, retried, shadowed or sent to a fallback. */
 export function isStateful(request: InferRequest): boolean {
   return request.operation === 'feedback' || sequenceOf(request) !== undefined;
+}
+
+/** The same question, before the call is bound. */
+export async function arrivedStateful(incoming: Incoming): Promise<boolean> {
+  return incoming.operation === 'feedback' || (await sequenceIn(incoming)) !== undefined;
 }

@@ -13,8 +13,6 @@ export interface Trace {
   backendMs?: number;
   batchRows?: number;
   cache?: 'hit' | 'miss';
-  /** Set once the call is known to be stateful. */
-  stateful?: boolean;
 }
 
 export interface Context {

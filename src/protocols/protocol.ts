@@ -76,6 +76,8 @@ export interface Backend extends Traits {
   readonly headers?: Readonly<Record<string, string>>;
   /** Matches the caller's headers that go along with a relayed body, besides Content-Type and Accept. */
   readonly relayHeaders?: RegExp;
+  /** A relayed call keeps its query string, where the server reads inputs from it. */
+  readonly relaysQuery?: boolean;
   encode(request: InferRequest): HttpMessage;
   /** Reads a 2xx reply. A 4xx thrown here is turned into a 502. */
   decode(reply: HttpReply, request: InferRequest): InferResponse;

@@ -34,6 +34,7 @@ export const seldonBackend: Backend = {
   keepsNull: () => true,
   oneRowPerCall: ({ form }) => ITEM_FORMS.includes(form!),
   canRelay: () => true,
+  relaysQuery: true,
   relayHeaders: /^seldon-puid$/,
   path: ({ operation }) => `/api/v1.0/${operation === 'feedback' ? 'feedback' : 'predictions'}`,
 

@@ -1,0 +1,130 @@
+import type { ModelSettings } from '../config/model-schema.js';
+import { isFloat } from '../core/datatype.js';
+import { badRequest, GatewayError, quote, quoteAll } from '../core/errors.js';
+import type { Incoming, InferRequest, InferResponse, Payload, RequestedOutput } from '../core/inference.js';
+import { JsonNumber, type JsonObject } from '../core/json.js';
+import type { Traits } from '../core/replica.js';
+import type { Signature } from '../core/signature.js';
+import { bindInputs } from './inputs.js';
+import { asItem, bindOutputs, selectOutputs, unknownOutput } from './outputs.js';
+import { classify, labelMaps, type Ranking } from './ranking.js';
+
+/** Hints to a V2 server, which mean nothing to a model and so may be lost on the way to another protocol. */
+const TRANSPORT_PARAMETERS = ['content_type', 'headers', 'priority', 'timeout'];
+
+/** Their callers can read the model's metadata, which promises them tensors. */
+const TYPED_PROTOCOLS = ['v2', 'tfserving'];
+
+/** Fits one model's requests to its backend, and the backend's replies to the caller. */
+export class Binder {
+  constructor(
+    /** The backend's name for the model. */
+    private readonly model: string,
+    private readonly settings: ModelSettings,
+    private readonly traits: Traits,
+    private readonly ranking: Ranking,
+  ) {}
+
+  async request(incoming: Incoming, payload: Payload, signature: Signature): Promise<InferRequest> {
+    const { traits, settings } = this;
+    const { sendAs, image } = settings;
+    const native = incoming.protocol === traits.protocol;
+    const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image });
+    // With no signature the model sees the caller's own layout, so that is kept.
+    const keepsForm = native && signature.inputs.length === 0;
+    const request: { -readonly [Key in keyof InferRequest]: InferRequest[Key] } = {
+      model: this.model,
+      operation: incoming.operation,
+      version: traits.versions ? incoming.version : undefined,
+      label: incoming.label,
+      signatureName: payload.signatureName,
+      signature,
+      id: payload.id,
+      inputs,
+      table,
+      item,
+      outputs: this.#outputsToAsk(payload, signature),
+      parameters: this.#parameters(payload.parameters),
+      form: keepsForm ? payload.form : undefined,
+      named: keepsForm ? payload.named : undefined,
+      index: native ? payload.index : undefined,
+      extras: native ? payload.extras : undefined,
+      maxRows: signature.maxRows,
+    };
+    request.form ??= sendAs ?? traits.defaultForm?.(request);
+    if (traits.oneRowPerCall?.(request)) request.maxRows = 1;
+    return request;
+  }
+
+  reply(incoming: Incoming, payload: Payload, request: InferRequest, response: InferResponse): InferResponse {
+    const { topK, outputs: declared } = this.settings;
+    const specs = request.signature.outputs;
+    const native = incoming.protocol === this.traits.protocol;
+    if (native && response.relay) return response;
+
+    const wanted = this.#wanted(payload);
+    const ranks = topK !== undefined && !TYPED_PROTOCOLS.includes(incoming.protocol);
+    // Row text goes back to a caller of the backend's own protocol just as the backend wrote it.
+    const isUntouched = native && !wanted && !ranks && !declared && incoming.protocol !== 'v2';
+    let answer = isUntouched ? response : bindOutputs(response, specs, native);
+    if (answer.relay) answer = { ...answer, relay: undefined };
+    if (wanted && !this.traits.selectsOutputs) answer = selectOutputs(answer, wanted);
+    if (payload.outputs?.some(({ parameters }) => parameters)) answer = this.#classified(answer, payload.outputs);
+    if (ranks) answer = this.#ranked(answer, topK);
+    return request.item ? asItem(answer, specs) : answer;
+  }
+
+  #wanted({ outputs }: Payload): readonly RequestedOutput[] | undefined {
+    return outputs ?? this.settings.defaultOutputs?.map((name) => ({ name }));
+  }
+
+  /** The outputs to ask the backend for, under its names for them. */
+  #outputsToAsk(payload: Payload, signature: Signature): readonly RequestedOutput[] | undefined {
+    // A backend with labels of its own classifies best, unless the config has labels too.
+    const backendClassifies = !this.ranking.labels && signature.server?.extensions.includes('classification');
+    const asked = this.#wanted(payload)?.map(({ name, parameters }) => {
+      const spec = signature.outputs.find((output) => output.name === name);
+      // MLServer takes the names of a model's methods, which its metadata need not list.
+      if (!spec && signature.platform && !signature.anyName && signature.outputs.length > 0) {
+        throw unknownOutput(name, signature.outputs);
+      }
+      const rest = new Map(parameters);
+      if (classesOf(parameters) !== undefined && !backendClassifies) rest.delete('classification');
+      return { name: spec?.from ?? name, parameters: rest.size > 0 ? rest : undefined };
+    });
+    return this.traits.selectsOutputs ? asked : undefined;
+  }
+
+  #parameters(parameters: JsonObject | undefined): JsonObject | undefined {
+    if (!parameters || this.traits.protocol === 'v2') return parameters;
+    const own = new Map([...parameters].filter(([key]) => !TRANSPORT_PARAMETERS.includes(key)));
+    if (own.size === 0) return undefined;
+    if (this.traits.parameters) return own;
+    throw new GatewayError(
+      'not_implemented',
+      `the model's backend has no way to take parameters; leave out ${quoteAll([...own.keys()])}`,
+    );
+  }
+
+  #classified(response: InferResponse, requested: readonly RequestedOutput[]): InferResponse {
+    const backendDid = (datatype: string) => datatype === 'BYTES' && this.traits.protocol === 'v2';
+    const outputs = response.outputs.map((output) => {
+      const k = classesOf(requested.find(({ name }) => name === output.name)?.parameters);
+      return k === undefined || backendDid(output.datatype) ? output : classify(output, k, this.ranking);
+    });
+    return { ...response, outputs };
+  }
+
+  #ranked(response: InferResponse, k: number): InferResponse {
+    const scores = response.outputs.find(({ datatype }) => isFloat(datatype));
+    if (!scores) throw new GatewayError('bad_reply', 'the model has topK set, but gave no output of floats to rank');
+    return { ...response, outputs: [labelMaps(scores, k, this.ranking)], table: false, form: undefined };
+  }
+}
+
+function classesOf(parameters: JsonObject | undefined): number | undefined {
+  const k = parameters?.get('classification');
+  if (k === undefined) return undefined;
+  if (k instanceof JsonNumber && k.isInteger && k.value >= 0) return k.value === 0 ? undefined : k.value;
+  throw badRequest(`${quote('classification')} must be the number of classes to return`);
+}

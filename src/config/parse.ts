@@ -1,0 +1,21 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { filesOf } from './files.js';
+import { explainIssues, valueAt } from './issues.js';
+import { ConfigError, type Problem } from './problems.js';
+import { checkReferences } from './references.js';
+import { configSchema, type Settings } from './schema.js';
+
+/** Checks a config and fills in its defaults, or throws a ConfigError with every problem. Paths start at `baseDir`. */
+export function parseConfig(config: unknown, baseDir: string): Settings {
+  const result = configSchema.safeParse(config);
+  const problems: Problem[] = [...explainIssues(result.error?.issues ?? [], config), ...checkReferences(config)];
+  for (const { path, file } of filesOf(config)) {
+    const absolute = resolve(baseDir, file);
+    if (!statSync(absolute, { throwIfNoEntry: false })?.isFile())
+      problems.push({ path, message: `no file at ${absolute}` });
+    if (result.data) (valueAt(result.data, path.slice(0, -1)) as Record<string, unknown>)[path.at(-1)!] = absolute;
+  }
+  if (!result.success || problems.length > 0) throw new ConfigError(problems);
+  return result.data;
+}

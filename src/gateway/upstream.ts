@@ -1,0 +1,65 @@
+import type { BackendSettings, RemoteSettings } from '../config/backend-schema.js';
+import { fingerprintOf } from '../config/files.js';
+import type { Replica, Traits } from '../core/replica.js';
+import { httpBackend } from '../protocols/backends.js';
+import type { Peer } from '../upstream/balancer.js';
+import { type Endpoint, endpointsOf } from '../upstream/endpoint.js';
+import { HttpReplica } from '../upstream/http-replica.js';
+import { ReplicaSet } from '../upstream/replica-set.js';
+import { Roster } from '../upstream/roster.js';
+import type { Environment } from './environment.js';
+
+/** An opened backend. Reloads that leave it unchanged share it, so it keeps its connections and what it has learned. */
+export interface Upstream {
+  readonly settings: BackendSettings;
+  readonly fingerprint: string;
+  readonly traits: Traits;
+  readonly replica: Replica;
+  peers(): readonly Peer[];
+  /** How many deployments hold it. */
+  users: number;
+}
+
+export function upstreamFingerprint(settings: BackendSettings): string {
+  return fingerprintOf({ backends: { settings } });
+}
+
+export async function openUpstream(name: string, settings: BackendSettings, env: Environment): Promise<Upstream> {
+  const { log, metrics, clock } = env;
+  const common = { settings, fingerprint: upstreamFingerprint(settings), users: 0 };
+  if (settings.type === 'onnx') {
+    const [{ openOnnx }, { ONNX_TRAITS }] = await Promise.all([
+      import('../onnx/replica.js'),
+      import('../onnx/traits.js'),
+    ]);
+    const replica = await openOnnx(settings, (message) => log.warn({ backend: name }, message));
+    return { ...common, traits: ONNX_TRAITS, replica, peers: () => [] };
+  }
+  const { traits, connect } = await transportOf(settings);
+  const roster = new Roster({
+    endpoints: endpointsOf(settings),
+    connect,
+    resolve: settings.dns ? env.resolve : undefined,
+    intervalMs: settings.healthInterval,
+    clock,
+    onChange(peer, up) {
+      log[up ? 'info' : 'warn']({ backend: name, replica: peer.name }, up ? 'replica is back' : 'replica is ejected');
+    },
+  });
+  metrics.retries.inc({ backend: name }, 0);
+  const replica = new ReplicaSet(roster, clock, () => metrics.retries.inc({ backend: name }));
+  return { ...common, traits, replica, peers: () => roster.peers };
+}
+
+interface Transport {
+  readonly traits: Traits;
+  connect(endpoint: Endpoint): Replica;
+}
+
+async function transportOf(settings: RemoteSettings): Promise<Transport> {
+  const backend = httpBackend(settings);
+  if (!backend) throw new Error('gRPC backends are not built yet');
+  if (settings.url.some((url) => !url.startsWith('http')))
+    throw new Error(`a ${settings.type} backend needs an http(s) URL`);
+  return { traits: backend, connect: (endpoint) => new HttpReplica(backend, settings, endpoint) };
+}

@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
+import { ConfigError } from '../config/problems.js';
+import type { Settings } from '../config/schema.js';
+import { messageOf } from '../core/errors.js';
+import { Runtime, type RuntimeOptions } from '../gateway/runtime.js';
+import { type App, createApp } from './app.js';
+import { type Listener, listenHttp, tlsOptions } from './listener.js';
+
+export interface Addresses {
+  /** Such as `http://127.0.0.1:8080`. */
+  readonly url: string;
+  readonly port: number;
+  readonly grpcPort?: number;
+  /** The ports of mounts that have one, by the number in the config. */
+  readonly mountPorts: Readonly<Record<number, number>>;
+}
+
+export interface ServerOptions extends RuntimeOptions {
+  /** Replaces the text of `/metrics`, where several processes have to be added up. */
+  readonly scrape?: () => Promise<string>;
+}
+
+/** A runtime with its HTTP app and its listeners. */
+export class GatewayServer {
+  readonly app: App;
+  readonly #scrape: () => Promise<string>;
+  readonly #listeners: Listener[] = [];
+  readonly #started: Settings;
+  #closing: Promise<void> | undefined;
+
+  private constructor(
+    readonly runtime: Runtime,
+    { scrape }: ServerOptions,
+  ) {
+    this.#started = runtime.deployment.settings;
+    this.#scrape = scrape ?? (() => runtime.env.metrics.registry.metrics());
+    this.app = createApp(runtime, { scrape: this.#scrape });
+  }
+
+  static async open(settings: Settings, options: ServerOptions = {}): Promise<GatewayServer> {
+    checkTls(settings);
+    return new GatewayServer(await Runtime.open(settings, options), options);
+  }
+
+  async listen(): Promise<Addresses> {
+    const { server, mounts } = this.runtime.deployment.settings;
+    const open = async (opening: Promise<Listener>): Promise<number> => {
+      const listener = await opening;
+      this.#listeners.push(listener);
+      return listener.port;
+    };
+    const port = await open(listenHttp(this.app, server.port, server));
+    const mountPorts: Record<number, number> = {};
+    for (const own of new Set(mounts.flatMap((mount) => mount.port ?? []))) {
+      mountPorts[own] = await open(
+        listenHttp(createApp(this.runtime, { port: own, scrape: this.#scrape }), own, server),
+      );
+    }
+    const host = ['0.0.0.0', '::'].includes(server.host) ? '127.0.0.1' : server.host;
+    const url = `${server.tls ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
+    return { url, port, mountPorts };
+  }
+
+  /** Serves a new config, or throws and goes on with the old. Says whether anything had changed. */
+  async reload(settings: Settings): Promise<boolean> {
+    checkTls(settings);
+    const changed = await this.runtime.reload(settings);
+    if (!changed) return false;
+    for (const listener of this.#listeners) listener.update?.(settings.server);
+    const [before, after] = [this.#started, settings].map(fixedAtStart);
+    const keys = Object.keys(after!).filter((key) => JSON.stringify(before![key]) !== JSON.stringify(after![key]));
+    if (keys.length > 0) this.runtime.env.log.warn({ keys }, 'these changes take effect only after a restart');
+    return true;
+  }
+
+  /** Goes unready, finishes what is in flight, and releases everything. */
+  close(): Promise<void> {
+    this.#closing ??= this.#drain();
+    return this.#closing;
+  }
+
+  async #drain(): Promise<void> {
+    const { runtime } = this;
+    const { drainDelay, drainTimeout } = runtime.deployment.settings.server;
+    runtime.accepting = false;
+    if (drainDelay > 0 && this.#listeners.length > 0) await sleep(drainDelay);
+    for (const model of runtime.deployment.models.values()) model.drain();
+    await Promise.all(this.#listeners.map((listener) => listener.close(drainTimeout)));
+    await runtime.close();
+  }
+}
+
+function fixedAtStart({ server, mounts, tracing }: Settings): Record<string, unknown> {
+  const { host, port, grpcPort, workers, headersTimeout, bodyTimeout, keepAliveTimeout, tls } = server;
+  const mountPorts = [...new Set(mounts.flatMap((mount) => mount.port ?? []))];
+  const tlsMode = tls && (tls.clientCa === undefined ? 'server' : 'mutual');
+  return {
+    host,
+    port,
+    grpcPort,
+    workers,
+    headersTimeout,
+    bodyTimeout,
+    keepAliveTimeout,
+    tls: tlsMode,
+    mountPorts,
+    tracing,
+  };
+}
+
+function checkTls({ server }: Settings): void {
+  try {
+    if (server.tls) createSecureContext(tlsOptions(server));
+  } catch (error) {
+    throw new ConfigError([{ path: ['server', 'tls'], atKey: true, message: messageOf(error) }]);
+  }
+}

@@ -1,0 +1,121 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { BatchPolicy } from '../batching/policy.js';
+import type { Load } from '../layers/admission.js';
+
+const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
+
+/** The statuses of requests that end before a model is known. They exist from the start, so no caller adds a series. */
+const UNROUTED_CODES = [400, 401, 403, 404, 405, 408, 413, 415, 499, 500, 503];
+
+/** What the gauges read at scrape time. */
+export interface Sampled {
+  readonly models: Iterable<{ readonly name: string; readonly load: Load; readonly policy?: BatchPolicy }>;
+  readonly replicas: Iterable<{ readonly backend: string; readonly replica: string; readonly up: boolean }>;
+}
+
+/** Every metric. Label values come from the config and from closed sets, never from a request's text. */
+export class Metrics {
+  readonly registry = new Registry();
+
+  readonly requests = this.#counter('requests_total', 'Inference requests answered, by HTTP status.', [
+    'model',
+    'protocol',
+    'code',
+  ]);
+  readonly unrouted = this.#counter('unrouted_requests_total', 'Requests refused before a model was known.', ['code']);
+  readonly requestSeconds = this.#histogram('request_duration_seconds', 'Time from arrival to answer.', SECONDS, [
+    'model',
+    'protocol',
+  ]);
+  readonly queueSeconds = this.#histogram('queue_duration_seconds', 'Time spent waiting for a batch.', SECONDS, [
+    'model',
+  ]);
+  readonly backendSeconds = this.#histogram('backend_duration_seconds', 'Time per backend call.', SECONDS, ['model']);
+  readonly batchRows = this.#histogram('batch_rows', 'Rows per call sent by the batcher.', ROWS, ['model']);
+  readonly batches = this.#counter('batches_total', 'Calls sent by the batcher, by why they left.', [
+    'model',
+    'reason',
+  ]);
+  readonly batchPauses = this.#counter('batch_pauses_total', 'Times that replies proved unfit to be sliced.', [
+    'model',
+    'reason',
+  ]);
+  readonly cacheRequests = this.#counter('cache_requests_total', 'Cache lookups.', ['model', 'result']);
+  readonly fallbacks = this.#counter('fallbacks_total', 'Requests handed to the fallback.', ['model', 'fallback']);
+  readonly shadows = this.#counter('shadow_comparisons_total', 'Answers compared with the shadow.', [
+    'model',
+    'shadow',
+    'result',
+  ]);
+  readonly retries = this.#counter('retries_total', 'Calls resent to another replica.', ['backend']);
+  readonly reloads = this.#counter('config_reloads_total', 'Config reloads.', ['result']);
+
+  constructor(sample: () => Sampled) {
+    for (const code of UNROUTED_CODES) this.unrouted.inc({ code }, 0);
+    for (const result of ['ok', 'failed']) this.reloads.inc({ result }, 0);
+
+    const perModel = (read: (model: { load: Load; policy?: BatchPolicy }) => number | undefined) => (gauge: Gauge) => {
+      for (const model of sample().models) {
+        const value = read(model);
+        if (value !== undefined) gauge.set({ model: model.name }, value);
+      }
+    };
+    const estimate = (name: string, help: string, read: (estimate: BatchPolicy['estimate']) => number) =>
+      this.#gauge(
+        name,
+        help,
+        ['model'],
+        'average',
+        perModel(({ policy }) => policy && read(policy.estimate)),
+      );
+
+    this.#gauge(
+      'requests_in_flight',
+      'Requests held, waiting or running.',
+      ['model'],
+      'sum',
+      perModel(({ load }) => load.requests),
+    );
+    estimate('backend_fixed_cost_seconds', "The batcher's estimate of a call's fixed cost.", (e) => e.fixedMs / 1000);
+    estimate('backend_row_cost_seconds', "The batcher's estimate of the cost per row.", (e) => e.perRowMs / 1000);
+    estimate('backend_parallelism', "The batcher's estimate of the calls really run at once.", (e) => e.parallelism);
+    this.#gauge('replica_up', '1 while a replica is in rotation.', ['backend', 'replica'], 'min', (gauge) => {
+      for (const { backend, replica, up } of sample().replicas) gauge.set({ backend, replica }, Number(up));
+    });
+  }
+
+  #counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
+    return new Counter({ name: `tensorgate_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #histogram<Label extends string>(
+    name: string,
+    help: string,
+    buckets: number[],
+    labelNames: Label[],
+  ): Histogram<Label> {
+    return new Histogram({ name: `tensorgate_${name}`, help, buckets, labelNames, registers: [this.registry] });
+  }
+
+  /** `aggregator` says how the values of several worker processes combine. */
+  #gauge(
+    name: string,
+    help: string,
+    labelNames: string[],
+    aggregator: 'sum' | 'average' | 'min',
+    fill: (gauge: Gauge) => void,
+  ): void {
+    const gauge: Gauge = new Gauge({
+      name: `tensorgate_${name}`,
+      help,
+      labelNames,
+      aggregator,
+      registers: [this.registry],
+      collect() {
+        gauge.reset();
+        fill(gauge);
+      },
+    });
+  }
+}

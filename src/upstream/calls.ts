@@ -1,0 +1,24 @@
+import { GatewayError } from '../core/errors.js';
+import type { HttpHeaders } from '../core/message.js';
+import type { Context } from '../core/service.js';
+
+// What calls to a backend have in common, over HTTP and over gRPC.
+
+/** For metadata, readiness and health checks. */
+export const LOOKUP_TIMEOUT_MS = 3_000;
+
+export function callHeaders({ forwarded, trace }: Context): HttpHeaders {
+  return {
+    ...forwarded,
+    'x-request-id': trace.requestId,
+    traceparent: trace.traceparent,
+    tracestate: trace.tracestate,
+  };
+}
+
+/** A backend that refuses credentials blames the caller only if they were the caller's. */
+export function ownFault(error: GatewayError, { forwarded }: Context): GatewayError {
+  const refused = error.code === 'unauthenticated' || error.code === 'forbidden';
+  if (!refused || Object.keys(forwarded).length > 0) return error;
+  return new GatewayError('unreachable', "the backend refused the gateway's credentials");
+}
