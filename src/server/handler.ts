@@ -158,7 +158,7 @@ function backendOf(candidate: Candidate, message: HttpRequest, exchange: Exchang
 }
 
 async function modelInBody(candidates: readonly Candidate[], message: HttpRequest): Promise<string | undefined> {
-  return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName!(message);
+  return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName?.(message);
 }
 
 function noModel({ frontend, path }: Candidate, exchange: Exchange): never {
