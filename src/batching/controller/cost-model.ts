@@ -69,10 +69,10 @@ export class CostModel {
     this.drift = 0;
   }
 
-  /** Lets what comes next outweigh what is known. */
+  /** Lets what comes next outweigh what is known. A cell that no call renews is gone the second time. */
   fade(): void {
     for (const [key, cell] of this.cells) {
-      cell.weight /= 3;
+      cell.weight /= 5;
       if (cell.weight < 1) this.cells.delete(key);
     }
   }
