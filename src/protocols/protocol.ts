@@ -63,6 +63,8 @@ export interface Frontend {
   decode(call: Call): Payload | Promise<Payload>;
   encode(response: InferResponse, payload: Payload, call: Call): HttpReply;
   error(error: GatewayError): HttpReply;
+  /** Stands in for a backend's own error, on a path where the caller's real server would not pass that on. */
+  relayedError?(error: GatewayError, path: string): HttpReply | undefined;
 }
 
 /** Sends a GET to the backend. It resolves whatever the status, and rejects only where no answer came. */

@@ -79,7 +79,7 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
       }
     } catch (error) {
       failure = toGatewayError(error);
-      reply = errorReply(failure, frontend ?? router.frontendAt(path));
+      reply = errorReply(failure, frontend ?? router.frontendAt(path), path);
     }
     const replyHeaders = Object.assign(exchange.replyHeaders(), reply.headers);
     exchange.end(reply.status, failure);
@@ -135,11 +135,15 @@ function lookUp(chosen: Candidate, route: LookupRoute, message: HttpRequest, exc
 }
 
 /** The model that the path, the mount, the query or a header names; else the only one that there is. */
-function namedModel({ model, mountModel }: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
+function namedModel(candidate: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
+  const { mountModel, path } = candidate;
   const { models } = exchange.deployment;
+  const target = message.headers['x-amzn-sagemaker-target-model']?.replace(/\.tar\.gz$/, '');
+  // A SageMaker endpoint may hold many models, and its callers then name one by its archive.
+  const model = path.startsWith('/endpoints/') ? (target ?? candidate.model) : candidate.model;
   // Clients of an old server still use its name for the one model that a mount holds.
   if (model !== undefined) return mountModel !== undefined && !models.has(model) ? mountModel : model;
-  const named = mountModel ?? parameterOf(message, 'model_name') ?? message.headers['x-amzn-sagemaker-target-model'];
+  const named = mountModel ?? parameterOf(message, 'model_name') ?? target;
   if (named !== undefined) return named;
   const usable = exchange.models();
   return usable.length === 1 ? usable[0]!.name : undefined;
@@ -174,8 +178,8 @@ function noRoute(method: string, path: string, routes: readonly Candidate[], exc
   return new GatewayError('not_found', `no route ${quote(path)}; /openapi.json lists them`);
 }
 
-function errorReply(error: GatewayError, frontend: Frontend): HttpReply {
-  const reply = error.reply ?? frontend.error(error);
+function errorReply(error: GatewayError, frontend: Frontend, path: string): HttpReply {
+  const reply = error.reply ? (frontend.relayedError?.(error, path) ?? error.reply) : frontend.error(error);
   const headers: Record<string, string | undefined> = { ...reply.headers };
   if (error.retryAfterSeconds !== undefined) headers['retry-after'] ??= String(error.retryAfterSeconds);
   if (error.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';

@@ -13,9 +13,9 @@ const TYPES: Readonly<Record<number, string>> = {
 };
 
 /** AWS's clients pick their exception by the header, not by the status. Whatever the model refuses is a ModelError. */
-export function errorReply({ status, message, origin }: GatewayError): HttpReply {
+export function errorReply({ status, message, origin, reply: own }: GatewayError): HttpReply {
   const type = TYPES[status] ?? (origin === 'upstream' ? 'ModelError' : 'ValidationError');
-  const original = type === 'ModelError' && { OriginalStatusCode: status, OriginalMessage: message };
+  const original = type === 'ModelError' && { OriginalStatusCode: own?.status ?? status, OriginalMessage: message };
   const reply = jsonReply({ __type: type, Message: message, ...original }, status);
   return { ...reply, headers: { ...reply.headers, 'x-amzn-errortype': type } };
 }

@@ -72,6 +72,8 @@ export const sagemakerFrontend: Frontend = {
   },
 
   error: errorReply,
+  // AWS wraps a container's error, and its clients find no exception in a bare one.
+  relayedError: (error, path) => (/\/endpoints\/[^/]+\/invocations\/?$/.test(path) ? errorReply(error) : undefined),
 };
 
 /** Where Accept leaves the choice open, JSON Lines is answered in kind and all else in JSON. */
