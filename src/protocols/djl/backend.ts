@@ -48,10 +48,8 @@ export const djlBackend: Backend = {
     return uploadFormOf(inputs) ?? inputsFormOf(request);
   },
 
-  path({ model, version, relay }) {
-    const asked = version ?? new URLSearchParams(relay?.query).get('model_version') ?? relay?.headers.model_version;
-    return `/predictions/${encodeURIComponent(model)}${asked ? `/${encodeURIComponent(asked)}` : ''}`;
-  },
+  path: ({ model, version }) =>
+    `/predictions/${encodeURIComponent(model)}${version === undefined ? '' : `/${encodeURIComponent(version)}`}`,
 
   encode: (request) => writeRequest(request, writeOwnForm(request), ACCEPT[request.form!] ?? JSON_TYPE),
   decode: (reply, request) => readReply(reply, request, readOwnFormat(reply)),

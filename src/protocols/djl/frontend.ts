@@ -1,4 +1,4 @@
-import { attempt, badRequest } from '../../core/errors.js';
+import { attempt } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { HttpRequest } from '../../core/message.js';
 import { BINARY } from '../../core/tensor.js';
@@ -52,8 +52,6 @@ export const djlFrontend: Frontend = {
     leniently(async () => {
       const { message } = call;
       refuseQueryInputs(message);
-      if (message.headers.model_version)
-        throw badRequest('give the version in the path: /predictions/{model}/{version}');
       const extras = await handlerHeaders(call, replyTypeOf(message));
       return { ...(await readBody(call)), extras };
     }),

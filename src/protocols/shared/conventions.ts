@@ -11,6 +11,8 @@ import type { Call } from '../protocol.js';
 /** What handlers call their one input, whatever the model calls it. */
 const STOCK_NAMES = ['data', 'body', 'inputs', 'features'];
 
+const ROUTING_PARAMETERS = ['model_name', 'model_version'];
+
 /** A backend that cannot be asked is reported when the call is bound, where a fallback can still take it. */
 export function signatureOf({ model }: Call): Promise<Signature> {
   return model.signature().catch(() => NO_SIGNATURE);
@@ -47,6 +49,8 @@ export async function leniently<T>(read: () => T | Promise<T>): Promise<T> {
 
 /** These servers hand query pairs to the handler, for which a tensor model has no place. */
 export function refuseQueryInputs({ query }: HttpRequest): void {
-  const name = query ? [...new URLSearchParams(query).keys()].find((key) => key !== 'model_name') : undefined;
+  const name = query
+    ? [...new URLSearchParams(query).keys()].find((key) => !ROUTING_PARAMETERS.includes(key))
+    : undefined;
   if (name !== undefined) throw unreadable(`the query parameter ${quote(name)} cannot reach this model; remove it`);
 }
