@@ -1,5 +1,5 @@
 import { specOf } from '../binding/outputs.js';
-import type { InferResponse } from '../core/inference.js';
+import type { InferRequest, InferResponse } from '../core/inference.js';
 import type { JsonObject } from '../core/json.js';
 import type { Signature } from '../core/signature.js';
 import type { Tensor } from '../core/tensor.js';
@@ -73,14 +73,15 @@ export class Evidence {
   }
 
   /** Judges a shared reply. `unproven` means that only solo calls can tell. */
-  judge(response: InferResponse, signature: Signature, rows: number): Flaw | 'unproven' | undefined {
+  judge(response: InferResponse, { signature, inputs }: InferRequest, rows: number): Flaw | 'unproven' | undefined {
     const flaw = rowFlaw(response, signature, rows) ?? this.#compare(response, signature);
     if (flaw) return flaw;
     const vouched = (output: Tensor): boolean => {
       const spec = specOf(output, signature.outputs);
       if (spec?.shared) return true;
       if (!spec?.shape) return this.#layout !== undefined && rows !== this.#onlyRows;
-      // A free dimension as long as the batch may be one that compares each row with every other.
+      if (inputs.some(({ shape }) => shape.includes(rows, 1))) return true;
+      // A free dimension as long as the batch, which no input accounts for, may compare each row with every other.
       const suspect = output.shape.some((size, axis) => axis > 0 && size === rows && spec.shape![axis] !== size);
       return !suspect || (this.#layout !== undefined && rows !== this.#onlyRows);
     };

@@ -65,7 +65,8 @@ export class Runner {
   async #alone(group: Group, member: Member, reason: CallReason): Promise<void> {
     const { request, context, rows } = member;
     const response = await this.#call(request, context, [member], rows, reason);
-    const flaw = group.evidence.learn(response, request.signature, rows);
+    const isPaused = this.clock.now() < group.pausedUntil;
+    const flaw = isPaused ? undefined : group.evidence.learn(response, request.signature, rows);
     if (flaw) this.#pause(group, flaw);
     member.resolve(response);
   }
@@ -89,7 +90,7 @@ export class Runner {
       );
       return;
     }
-    const flaw = group.evidence.judge(response, request.signature, rows);
+    const flaw = group.evidence.judge(response, request, rows);
     if (flaw) {
       if (flaw !== 'unproven') this.#pause(group, flaw);
       await mapLimited(members, this.width, (member) => this.run(group, [member], 'rerun'));

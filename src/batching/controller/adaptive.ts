@@ -16,6 +16,7 @@ const COLD_OVERDUE_MS = 1000;
 const MIN_LATENCY_MS = 0.01;
 /** Room before a deadline for a call that is slower than the mean. */
 const DEADLINE_MARGIN = 1.5;
+const SURVEY_AFTER_CALLERS = 16;
 
 /** Picks batch size, calls in flight and waits from what it has learned of the backend and its callers. */
 export class AdaptivePolicy implements BatchPolicy {
@@ -32,6 +33,8 @@ export class AdaptivePolicy implements BatchPolicy {
   private sizeCeiling = Infinity;
   /** Whether two callers have been present at once since the latest reply. */
   private crowded = false;
+  /** How many callers have been answered in such company. */
+  private crowdedCallers = 0;
 
   constructor(private readonly limits: PolicyLimits) {}
 
@@ -93,15 +96,18 @@ export class AdaptivePolicy implements BatchPolicy {
       return;
     }
     this.sizeCeiling *= 1.25;
-    this.search.finished(
-      { rows, concurrency, latencyMs: tookMs },
-      startedAt,
-      finishedAt,
-      this.crowded || concurrency > 1.1,
-    );
+    const crowded = this.crowded || concurrency > 1.1;
+    if (crowded) this.crowdedCallers += callers;
+    this.search.finished({ rows, concurrency, latencyMs: tookMs }, startedAt, finishedAt, crowded && this.surveys);
     this.crowded = false;
     this.returns.answered(finishedAt, callers, this.model.cost.fixedMs);
     this.repliedAt = finishedAt;
+  }
+
+  /** A survey splits batches, which pays only under lasting load and where its findings can change something. */
+  private get surveys(): boolean {
+    const { maxInFlight, targetLatencyMs } = this.limits;
+    return this.crowdedCallers >= SURVEY_AFTER_CALLERS && (maxInFlight > 1 || targetLatencyMs !== undefined);
   }
 
   private patienceMs(rows: number): number {
