@@ -5,6 +5,7 @@ import {
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -46,6 +47,7 @@ export function loadConfig(file: string, env: Environment = process.env): Loaded
   if (syntax.length > 0)
     throw located(syntax.map((error) => ({ path: [], message: explainSyntax(error), offset: error.pos[0] })));
 
+  keepSpellings(document);
   const { unset, expanded } = expandVariables(document, env);
   const parse = (): Settings | readonly Problem[] => {
     try {
@@ -78,6 +80,20 @@ function readText(file: string): string {
 function explainSyntax({ code, message }: { code: string; message: string }): string {
   if (code === 'MULTIPLE_DOCS') return 'a config is one YAML document; remove this `---`';
   return /flow-map-start/.test(message) ? `${message}; inside { } or [ ], put a \${VARIABLE} in quotes` : message;
+}
+
+/** Keys whose values are names or secrets, however much they look like numbers. */
+const TEXT_KEYS = /^(name|from|columns|version|upstreamModel|backend|fallback|models?|defaultOutputs|trim|key|token)$/;
+
+/** YAML would read the version `1.10` as 1.1, and the column `007` as 7. */
+function keepSpellings(document: Document): void {
+  visit(document, {
+    Scalar(role, node, ancestors) {
+      const keys = ancestors.filter(isPair).map(({ key }) => String(key));
+      const isText = role === 'key' || (TEXT_KEYS.test(keys.at(-1) ?? '') && !keys.includes('example', 2));
+      if (isText && (typeof node.value === 'number' || typeof node.value === 'boolean')) node.value = node.source;
+    },
+  });
 }
 
 function expandVariables(document: Document, env: Environment) {
