@@ -59,7 +59,9 @@ function withoutSignature(payload: Payload, rules: InputRules): BoundInputs {
     if (sendAs === 'table') table ??= 'ordered';
     else if (matrix || sendAs === 'tensors') table = undefined;
   }
-  return { inputs: inputs.map((tensor) => settle(tensor, rules)), table: table && 'ordered', item: payload.item };
+  // Only `sendAs` can pick a form that goes by position, and such a form has to know that JSON keys give none.
+  if (table && sendAs === undefined) table = 'ordered';
+  return { inputs: inputs.map((tensor) => settle(tensor, rules)), table, item: payload.item };
 }
 
 function isImage([{ datatype }, tensor]: Match): boolean {
