@@ -12,6 +12,7 @@ import { inputsFormOf, JSON_FORMS } from '../shared/json-forms.js';
 import { asMatrix, asTable } from '../shared/layouts.js';
 import {
   CSV,
+  inOrder,
   JSON_TYPE,
   labelled,
   NPY,
@@ -70,12 +71,13 @@ function isNumbers({ datatype, nulls }: Tensor): boolean {
   return datatype !== 'BYTES' && !nulls;
 }
 
-function writeOwnForm({ form, inputs }: InferRequest): HttpMessage | undefined {
+function writeOwnForm(request: InferRequest): HttpMessage | undefined {
+  const { form, inputs } = request;
   switch (form) {
     case 'npz':
       return labelled(NPZ, writeNpz(inputs));
     case 'npy':
-      return labelled(NPY, writeNpy(asMatrix(inputs)));
+      return labelled(NPY, writeNpy(asMatrix(inOrder(request))));
     case 'ndlist':
     case 'ndlist-python':
       return labelled(NDLIST, writeNdlist(inputs, form === 'ndlist' ? 'java' : 'python'));

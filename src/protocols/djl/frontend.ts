@@ -15,7 +15,6 @@ import { jsonReply, typedReply } from '../shared/messages.js';
 import {
   CSV,
   documentReply,
-  handlerHeaders,
   isItemForm,
   JSON_TYPE,
   NPY,
@@ -23,6 +22,7 @@ import {
   takesNumbers,
   typedArrays,
   typedRows,
+  withHandlerHeaders,
   writeNpyReply,
 } from '../shared/negotiation.js';
 import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
@@ -52,8 +52,8 @@ export const djlFrontend: Frontend = {
     leniently(async () => {
       const { message } = call;
       refuseQueryInputs(message);
-      const extras = await handlerHeaders(call, replyTypeOf(message));
-      return { ...(await readBody(call)), extras };
+      const accept = replyTypeOf(message);
+      return withHandlerHeaders(await readBody(call), call, accept);
     }),
 
   encode(response, { form }, { message }) {

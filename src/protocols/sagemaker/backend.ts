@@ -5,11 +5,12 @@ import { readNpy, writeNpy } from '../../formats/npy.js';
 import { jsonRows } from '../../json/to-tensor.js';
 import type { Backend } from '../protocol.js';
 import { failureOf } from '../shared/failure.js';
-import { inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/json-forms.js';
+import { bytesOptionOf, inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/json-forms.js';
 import { asMatrix } from '../shared/layouts.js';
 import { jsonMessage } from '../shared/messages.js';
 import {
   CSV,
+  inOrder,
   JSON_TYPE,
   labelled,
   NPY,
@@ -52,8 +53,8 @@ function defaultForm(request: InferRequest): string {
   const upload = uploadFormOf(inputs);
   if (upload) return upload;
   if (parameters?.size) return inputsFormOf(request);
-  // Headerless CSV goes by position, which JSON keys do not give unless a signature has put them in order.
-  if (table) return table === 'ordered' || signature.inputs.length > 0 ? 'csv' : 'instances';
+  // Headerless CSV goes by position, so named columns need a signature to put them in order.
+  if (table) return signature.inputs.length > 0 || inputs.every(({ name }) => name === '') ? 'csv' : 'instances';
   const [input] = inputs;
   return inputs.length === 1 && input!.datatype !== 'BYTES' && input!.shape.length > 0
     ? 'array'
@@ -64,13 +65,13 @@ function writeOwnForm(request: InferRequest): HttpMessage | undefined {
   const { form, inputs } = request;
   switch (form) {
     case 'csv':
-      return labelled(CSV, writeCsv(inputs, { header: false }));
+      return labelled(CSV, writeCsv(inOrder(request), { header: false }));
     case 'npy':
-      return labelled(NPY, writeNpy(asMatrix(inputs)));
+      return labelled(NPY, writeNpy(asMatrix(inOrder(request))));
     case 'jsonlines':
-      return labelled(JSON_LINES, writeJsonLines(inputs, isNamed(request)));
+      return labelled(JSON_LINES, writeJsonLines(inputs, isNamed(request), bytesOptionOf(request)));
     case 'features':
-      return jsonMessage({ instances: writeRowList([{ ...asMatrix(inputs), name: 'features' }], true) });
+      return jsonMessage({ instances: writeRowList([{ ...asMatrix(inOrder(request)), name: 'features' }], true) });
     default:
       return undefined;
   }

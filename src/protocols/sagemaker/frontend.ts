@@ -9,21 +9,21 @@ import { readCsv, writeCsv } from '../../formats/csv.js';
 import { isNpy, readNpy } from '../../formats/npy.js';
 import { parseJson } from '../../json/read.js';
 import type { Call, Frontend } from '../protocol.js';
-import { leniently, withoutStockName } from '../shared/conventions.js';
+import { leniently } from '../shared/conventions.js';
 import { readRows } from '../shared/instances.js';
 import { addAxis } from '../shared/items.js';
-import { readJsonForm, writeJsonReply } from '../shared/json-forms.js';
+import { asHandlerJson, readJsonForm, writeJsonReply } from '../shared/json-forms.js';
 import { modelList, PING } from '../shared/management.js';
 import { jsonReply, typedReply } from '../shared/messages.js';
 import {
   CSV,
   documentReply,
-  handlerHeaders,
   JSON_TYPE,
   NPY,
   readArrays,
   takesNumbers,
   typedRows,
+  withHandlerHeaders,
   writeNpyReply,
 } from '../shared/negotiation.js';
 import { bodyTypeOf, readUpload } from '../shared/uploads.js';
@@ -55,8 +55,8 @@ export const sagemakerFrontend: Frontend = {
 
   decode: (call) =>
     leniently(async () => {
-      const extras = await handlerHeaders(call, replyTypeOf(call.message));
-      return { ...(await readBody(call)), extras };
+      const accept = replyTypeOf(call.message);
+      return withHandlerHeaders(await readBody(call), call, accept);
     }),
 
   encode(response, { form }, { message }) {
@@ -91,10 +91,7 @@ async function readBody(call: Call): Promise<Payload> {
   if (JSON_LINES_TYPES.includes(type)) {
     const lines = readJsonLines(body);
     if (lines.length === 0) throw badRequest('the body has no lines; send a JSON value on each');
-    return withoutStockName(
-      { ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines', freeForm: true },
-      call,
-    );
+    return asHandlerJson({ ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines' }, call);
   }
   // boto3 sends no Content-Type unless it is given one.
   const unlabelled = type === '' || type === BINARY;

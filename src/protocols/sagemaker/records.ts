@@ -2,6 +2,7 @@ import { badRequest, GatewayError } from '../../core/errors.js';
 import { isList, isObject, type Json } from '../../core/json.js';
 import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { ViewOptions } from '../../json/from-tensor.js';
 import { parseJson } from '../../json/read.js';
 import { jsonRows } from '../../json/to-tensor.js';
 import { writeJson } from '../../json/write.js';
@@ -34,8 +35,8 @@ function parseLine(text: Buffer, line: number): Json {
   }
 }
 
-export function writeJsonLines(tensors: readonly Tensor[], named: boolean): Buffer {
-  const rows = jsonRows('', parseJson(writeJson(writeRowList(tensors, named))));
+export function writeJsonLines(tensors: readonly Tensor[], named: boolean, bytes?: ViewOptions): Buffer {
+  const rows = jsonRows('', parseJson(writeJson(writeRowList(tensors, named, bytes))));
   return Buffer.concat((rows.data as readonly Buffer[]).flatMap((row) => [row, NEWLINE]));
 }
 

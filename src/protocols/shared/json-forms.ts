@@ -2,8 +2,8 @@ import { badRequest, quote } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../../core/inference.js';
 import { isList, isObject, type Json } from '../../core/json.js';
 import { commonRows } from '../../core/rows.js';
-import type { Tensor } from '../../core/tensor.js';
-import { rowLists } from '../../json/from-tensor.js';
+import { BINARY, type Tensor } from '../../core/tensor.js';
+import { rowLists, type ViewOptions } from '../../json/from-tensor.js';
 import { jsonRows } from '../../json/to-tensor.js';
 import type { Writable } from '../../json/write.js';
 import type { Call } from '../protocol.js';
@@ -30,8 +30,22 @@ export const JSON_FORMS = ['array', 'instances', 'inputs', 'columns', 'item', 'j
 /** Handlers that take files in JSON take them as base64 strings. */
 export const BASE64 = { bytes: 'base64' } as const;
 
+/** In a payload's `extras`: its caller wrote bytes as `{"b64": ...}`, so its handler expects that. */
+const USES_B64 = 'b64';
+
+export function bytesOptionOf({ extras }: InferRequest): ViewOptions {
+  return extras?.has(USES_B64) ? { bytes: 'b64' } : BASE64;
+}
+
+/** Completes a payload that was read from JSON, in which a handler may take any value at all. */
+export function asHandlerJson(payload: Payload, call: Call): Promise<Payload> {
+  const usesB64 = payload.inputs.some(({ mediaType }) => mediaType === BINARY);
+  const extras = usesB64 ? new Map([[USES_B64, true]]) : undefined;
+  return withoutStockName({ ...payload, freeForm: true, extras }, call);
+}
+
 export async function readJsonForm(json: Json, call: Call): Promise<Payload> {
-  return withoutStockName({ ...(await readLayout(json, call)), freeForm: true }, call);
+  return asHandlerJson(await readLayout(json, call), call);
 }
 
 async function readLayout(json: Json, call: Call): Promise<Payload> {
@@ -65,28 +79,29 @@ export function isNamed({ named, table }: InferRequest): boolean {
 }
 
 /** A list with an entry per row. Columns that have no names make a list of each row. */
-export function writeRowList(tensors: readonly Tensor[], named: boolean): Writable {
+export function writeRowList(tensors: readonly Tensor[], named: boolean, bytes: ViewOptions = BASE64): Writable {
   requireRows(tensors, 'they cannot be written as a list of rows');
   const positional = tensors.length > 1 && tensors.every(({ name }) => name === '');
-  return positional ? rowLists(tensors, BASE64) : writeRows(tensors, named, BASE64);
+  return positional ? rowLists(tensors, bytes) : writeRows(tensors, named, bytes);
 }
 
 export function writeJsonForm(request: InferRequest): Writable {
   const { inputs, form, parameters } = request;
   const named = isNamed(request);
+  const bytes = bytesOptionOf(request);
   switch (form) {
     case 'array':
-      return writeRowList(inputs, named);
+      return writeRowList(inputs, named, bytes);
     case 'json':
-      return writeColumns(itemOf(request), named, BASE64);
+      return writeColumns(itemOf(request), named, bytes);
     case 'item':
-      return { inputs: writeColumns(itemOf(request), named, BASE64), parameters };
+      return { inputs: writeColumns(itemOf(request), named, bytes), parameters };
     case 'columns':
-      return { inputs: writeColumns(inputs, true, BASE64), parameters };
+      return { inputs: writeColumns(inputs, true, bytes), parameters };
     case 'instances':
-      return { instances: writeRowList(inputs, named), parameters };
+      return { instances: writeRowList(inputs, named, bytes), parameters };
     default:
-      return { inputs: writeRowList(inputs, named), parameters };
+      return { inputs: writeRowList(inputs, named, bytes), parameters };
   }
 }
 

@@ -1,7 +1,6 @@
-import { attempt, GatewayError, quoteAll } from '../../core/errors.js';
+import { attempt, badRequest, GatewayError, quoteAll } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../../core/inference.js';
-import type { JsonObject } from '../../core/json.js';
-import type { HttpHeaders, HttpMessage, HttpReply } from '../../core/message.js';
+import type { HttpMessage, HttpReply } from '../../core/message.js';
 import { stackIfExact } from '../../core/table.js';
 import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { chooseMediaType } from '../../formats/accept.js';
@@ -12,6 +11,7 @@ import type { Call } from '../protocol.js';
 import { isOneRow, signatureOf } from './conventions.js';
 import { opaqueOutput, writeDocument } from './documents.js';
 import { jsonOf } from './failure.js';
+import { optional, stringAt } from './fields.js';
 import { addAxis, asAnswerTo, dropAxis, hasBatchAxis, itemOf, readItemReply } from './items.js';
 import { isNamed, readRowsReply, refuseParameters, writeJsonForm } from './json-forms.js';
 import { jsonMessage } from './messages.js';
@@ -35,7 +35,7 @@ export function oneRowPerCall(request: InferRequest): boolean {
 }
 
 export async function readArrays(inputs: readonly Tensor[], form: string, call: Call): Promise<Payload> {
-  if (inputs.length === 0) throw new GatewayError('bad_request', `the ${form} holds no arrays; send at least one`);
+  if (inputs.length === 0) throw badRequest(`the ${form} holds no arrays; send at least one`);
   // A lone array has whatever name its writer happened to give it.
   const lone = inputs.length === 1 && inputs[0]!.name !== '' && (await signatureOf(call)).inputs.length === 1;
   const arrays = lone ? [{ ...inputs[0]!, name: '' }] : inputs;
@@ -47,21 +47,25 @@ export async function takesNumbers(call: Call): Promise<boolean> {
   return (await signatureOf(call)).inputs.some(({ datatype }) => datatype !== undefined && datatype !== 'BYTES');
 }
 
-/** The headers that shape a handler's answer, as a payload's `extras`. */
-export async function handlerHeaders(call: Call, accept: string): Promise<JsonObject | undefined> {
-  const kept = new Map<string, string>();
+/** Adds the headers that shape a handler's answer to the payload's `extras`. */
+export async function withHandlerHeaders(payload: Payload, call: Call, accept: string): Promise<Payload> {
+  const extras = new Map(payload.extras);
   // A model with a signature gives tensors, so callers that accept different types can share a call.
-  if ((await signatureOf(call)).inputs.length === 0) kept.set('accept', accept);
+  if ((await signatureOf(call)).inputs.length === 0) extras.set('accept', accept);
   const attributes = call.message.headers[CUSTOM_ATTRIBUTES];
-  if (attributes !== undefined) kept.set(CUSTOM_ATTRIBUTES, attributes);
-  return kept.size > 0 ? kept : undefined;
+  if (attributes !== undefined) extras.set(CUSTOM_ATTRIBUTES, attributes);
+  return extras.size > 0 ? { ...payload, extras } : payload;
 }
 
-/** A request's body: `binary` if its form is one of the protocol's own, else an upload or JSON. */
-export function writeRequest(request: InferRequest, binary: HttpMessage | undefined, accept: string): HttpMessage {
+/** A request's message: `own` if its form is one of the protocol's own, else an upload or JSON. */
+export function writeRequest(request: InferRequest, own: HttpMessage | undefined, accept: string): HttpMessage {
   refuseParameters(request);
-  const { headers, body } = binary ?? writeCommonForm(request);
-  return { headers: { accept, ...(Object.fromEntries(request.extras ?? []) as HttpHeaders), ...headers }, body };
+  const { headers, body } = own ?? writeCommonForm(request);
+  const kept = (name: string) => optional(stringAt, request.extras?.get(name), name);
+  return {
+    headers: { ...headers, accept: kept('accept') ?? accept, [CUSTOM_ATTRIBUTES]: kept(CUSTOM_ATTRIBUTES) },
+    body,
+  };
 }
 
 function writeCommonForm(request: InferRequest): HttpMessage {
@@ -69,6 +73,15 @@ function writeCommonForm(request: InferRequest): HttpMessage {
   if (form === 'raw') return writeRaw(itemOf(request));
   if (form !== 'multipart') return jsonMessage(writeJsonForm(request));
   return writeParts(itemOf(request), isNamed(request) || inputs.length > 1 || signature.inputs.length === 0);
+}
+
+/** The inputs, for a form that drops their names. */
+export function inOrder({ inputs, table, form }: InferRequest): readonly Tensor[] {
+  if (table !== 'keyed' || inputs.length === 1) return inputs;
+  throw badRequest(
+    `the backend takes ${form}, which goes by position, and JSON keys have no order; ` +
+      "list the model's inputs in the gateway's config, or send rows as lists",
+  );
 }
 
 export function labelled(contentType: string, body: Buffer): HttpMessage {

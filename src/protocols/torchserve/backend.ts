@@ -11,7 +11,7 @@ import { failureOf, jsonOf } from '../shared/failure.js';
 import { dig } from '../shared/fields.js';
 import { requireRows, writeColumns, writeRows } from '../shared/instances.js';
 import { asAnswerTo, hasBatchAxis, itemOf, readItemReply } from '../shared/items.js';
-import { BASE64, isNamed } from '../shared/json-forms.js';
+import { bytesOptionOf, isNamed } from '../shared/json-forms.js';
 import { jsonMessage } from '../shared/messages.js';
 import { uploadFormOf, writeParts, writeRaw } from '../shared/uploads.js';
 import { backendPath } from './paths.js';
@@ -78,7 +78,7 @@ function writeItem(request: InferRequest, form: string): HttpMessage {
   const item = itemOf(request);
   if (form === 'raw') return writeRaw(item);
   if (form === 'multipart') return writeParts(item, item.length > 1 || request.signature.inputs.length === 0);
-  return jsonMessage(writeColumns(item, isNamed(request), BASE64));
+  return jsonMessage(writeColumns(item, isNamed(request), bytesOptionOf(request)));
 }
 
 function readEnvelope(reply: HttpReply): InferResponse {

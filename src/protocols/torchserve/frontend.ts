@@ -6,10 +6,10 @@ import { commonRows } from '../../core/rows.js';
 import { JSON_ROWS } from '../../core/tensor.js';
 import { parseJson } from '../../json/read.js';
 import type { Call, Frontend, Route } from '../protocol.js';
-import { leniently, refuseQueryInputs, withoutStockName } from '../shared/conventions.js';
+import { leniently, refuseQueryInputs } from '../shared/conventions.js';
 import { writeDocument } from '../shared/documents.js';
 import { readItem, readRows, writePredictions } from '../shared/instances.js';
-import { BASE64 } from '../shared/json-forms.js';
+import { asHandlerJson, BASE64 } from '../shared/json-forms.js';
 import { exceptionReply, PING } from '../shared/management.js';
 import { jsonReply, typedReply } from '../shared/messages.js';
 import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
@@ -59,7 +59,7 @@ async function readBody(call: Call): Promise<Payload> {
   if (rest) throw badRequest(`${quote(rest)} at the end of the path cannot reach this model; remove it`);
   if (readsQuery(message.path)) refuseQueryInputs(message);
   const json = jsonBody(message);
-  return json === undefined ? readUpload(message) : withoutStockName({ ...readJson(json), freeForm: true }, call);
+  return json === undefined ? readUpload(message) : asHandlerJson(readJson(json), call);
 }
 
 /** A body with no type at all is a file, whatever it holds. */
