@@ -2,7 +2,7 @@ import { type Datatype, isFloat, RANGE } from '../core/datatype.js';
 import { type Json, JsonNumber, type JsonObject } from '../core/json.js';
 import type { InputSpec, Signature } from '../core/signature.js';
 import { elementCount } from '../core/tensor.js';
-import { sampleText, scatter } from './values.js';
+import { SIDE_INPUT, sampleText, scatter } from './values.js';
 
 export interface RowOptions {
   /** Multiplies the range of the numbers, which is 0 to 8. */
@@ -51,9 +51,7 @@ function nest([size, ...rest]: readonly number[], next: () => Json): Json {
 /** `draw` is from 0 to 1, or undefined for the plainest value. */
 function sampleValue({ name, datatype = 'FP64', contentType }: InputSpec, draw: number | undefined, scale = 1): Json {
   if (datatype === 'BYTES') return sampleString(contentType, draw);
-  // Tokenizers' side inputs take few values, and these are always among them.
-  if (/mask/i.test(name)) return constant(datatype, 1);
-  if (/token_type|segment/i.test(name)) return constant(datatype, 0);
+  if (SIDE_INPUT.test(name)) return constant(datatype, /mask/i.test(name) ? 1 : 0);
   if (draw === undefined) return constant(datatype, 1);
   if (datatype === 'BOOL') return draw < 0.5;
   if (isFloat(datatype)) return new JsonNumber((draw * 8 * scale).toFixed(scale < 1 ? 4 : 2));

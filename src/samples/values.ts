@@ -1,5 +1,8 @@
 const WORDS = 'good bad film service slow great never again the food was price love broken fine today'.split(' ');
 
+/** The names of a tokenizer's masks and segment ids, which take very few values. */
+export const SIDE_INPUT = /mask|token_type|segment_ids/i;
+
 /** A number from 0 up to 1 that depends on its arguments alone, with no pattern from one to the next. */
 export function scatter(variant: number, position: number): number {
   let bits = Math.imul(variant, 0x9e3779b1) + Math.imul(position + 1, 0x7feb352d);

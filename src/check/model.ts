@@ -1,0 +1,108 @@
+import { stringify } from 'yaml';
+import { GatewayError } from '../core/errors.js';
+import type { Model } from '../gateway/model.js';
+import type { Upstream } from '../gateway/upstream.js';
+import { type Gain, measureGain } from './gain.js';
+import { roundsOf } from './rounds.js';
+import { checkSignature, type SignatureFinding, typesToDeclare } from './signature.js';
+import { ignoreRefusal, Subject } from './subject.js';
+import { runTrial, type Trial, type Verdict } from './trial.js';
+
+/** A model is called safe after this many kinds of rows have shown it, or after every kind has been tried. */
+const SAFE_ROUNDS = 2;
+/** Below this, a gain is lost in the noise of its measurement. */
+const WORTHWHILE_GAIN = 1.2;
+
+export interface ModelReport {
+  readonly model: string;
+  readonly backend: string;
+  /** False where it is unreachable, or has batching on and is unsafe. */
+  readonly ok: boolean;
+  readonly reachable: boolean;
+  readonly error?: string;
+  readonly signature: SignatureFinding;
+  readonly batching: {
+    readonly enabled: boolean;
+    readonly verdict: Verdict;
+    readonly reason: string;
+    /** Between a number alone and in a batch. Absent where none was compared, or more than numbers differed. */
+    readonly largestDifference?: number;
+  };
+  readonly gain?: Gain;
+  readonly suggestions: readonly string[];
+}
+
+export async function checkModel(model: Model, upstream: Upstream): Promise<ModelReport> {
+  const { name, settings } = model;
+  const identity = { model: name, backend: settings.backend! };
+  const enabled = settings.batching !== undefined;
+  try {
+    const subject = new Subject(name, settings, await model.signature(), upstream);
+    const trial = await runTrials(subject);
+    const { verdict, reason, largestDifference, samples } = trial;
+    if (samples.length === 0 && !(await upstream.replica.ready(settings.upstreamModel ?? name, {}))) {
+      throw new GatewayError('unavailable', 'its backend is down, or does not have it ready');
+    }
+    const gain = verdict === 'safe' ? await measureGain(subject, samples).catch(ignoreRefusal) : undefined;
+    return {
+      ...identity,
+      ok: !(enabled && verdict === 'unsafe'),
+      reachable: true,
+      signature: checkSignature(subject.signature, samples[0]),
+      batching: { enabled, verdict, reason, largestDifference: finite(largestDifference) },
+      gain,
+      suggestions: suggestionsFor(subject, trial, gain),
+    };
+  } catch (error) {
+    if (!(error instanceof GatewayError)) throw error;
+    return {
+      ...identity,
+      ok: false,
+      reachable: false,
+      error: error.message,
+      signature: { status: 'unconfirmed', problems: [] },
+      batching: { enabled, verdict: 'untested', reason: 'it could not be reached' },
+      suggestions: [],
+    };
+  }
+}
+
+/** One round against a model settles it. Rounds that prove nothing give way to those that come closer. */
+async function runTrials(subject: Subject): Promise<Trial> {
+  const safe: Trial[] = [];
+  let closest: Trial | undefined;
+  for (const rows of roundsOf(subject.settings, subject.signature)) {
+    const trial = await runTrial(subject, rows);
+    if (trial.verdict !== 'safe' && !trial.inconclusive) return trial;
+    if (trial.verdict === 'safe' && safe.push(trial) === SAFE_ROUNDS) break;
+    if (!closest || trial.samples.length > closest.samples.length) closest = trial;
+  }
+  if (safe[0]) return { ...safe[0], largestDifference: Math.max(...safe.map((trial) => trial.largestDifference!)) };
+  const reason = 'its signature says too little to make up rows, and it has no example';
+  return closest ?? { verdict: 'untested', reason, inconclusive: 'refused', samples: [] };
+}
+
+function suggestionsFor({ settings }: Subject, { verdict, inconclusive, samples }: Trial, gain?: Gain): string[] {
+  const { batching, example } = settings;
+  if (verdict === 'unsafe') return batching ? ['turn `batching` off: callers can get wrong answers'] : [];
+  if (inconclusive) {
+    if (example === undefined)
+      return ['add `example:` with one real row, such as [5.1, 3.5] or { age: 41, city: Oslo }'];
+    return [
+      samples.length > 0 ? 'try another `example`' : 'correct its `example`, or declare datatypes under `inputs`',
+    ];
+  }
+  if (verdict !== 'safe') return [];
+  const suggestions: string[] = [];
+  if (!batching && gain && gain.ratio >= WORTHWHILE_GAIN) suggestions.push('set `batching: true`');
+  const inputs = typesToDeclare(samples[0]!);
+  if (inputs) {
+    const yaml = stringify(inputs, { collectionStyle: 'flow', lineWidth: 0, flowCollectionPadding: false }).trim();
+    suggestions.push(`declare its types, or callers who write 3 and 3.0 share no call: \`inputs: ${yaml}\``);
+  }
+  return suggestions;
+}
+
+function finite(value: number | undefined): number | undefined {
+  return Number.isFinite(value) ? value : undefined;
+}

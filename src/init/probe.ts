@@ -1,0 +1,64 @@
+import { Agent, request } from 'undici';
+import type { z } from 'zod';
+
+const TIMEOUT_MS = 5_000;
+const MAX_REPLY_BYTES = 16 * 2 ** 20;
+
+export class Answer {
+  constructor(
+    readonly status: number,
+    readonly text: string,
+  ) {}
+
+  /** The body, if it is JSON of this shape. */
+  as<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
+    try {
+      return schema.parse(JSON.parse(this.text));
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+/** No HTTP answer came. */
+export class NoAnswer extends Error {
+  /** Something listens there, in another protocol. */
+  readonly connected: boolean;
+
+  constructor(url: string, cause: Error & { code?: unknown }) {
+    const code = typeof cause.code === 'string' ? cause.code : cause.name;
+    super(`${url} could not be reached (${code === 'TimeoutError' ? `no answer in ${TIMEOUT_MS / 1000} s` : code})`);
+    this.connected = cause.name === 'HTTPParserError' || ['UND_ERR_SOCKET', 'ECONNRESET'].includes(code);
+  }
+}
+
+/** Asks one HTTP server about itself. It follows no redirect, so no other address is ever called. */
+export class Probe {
+  readonly #agent = new Agent({ maxResponseSize: MAX_REPLY_BYTES });
+  readonly #answers = new Map<string, Promise<Answer>>();
+
+  constructor(readonly url: string) {}
+
+  get(path: string): Promise<Answer> {
+    if (!this.#answers.has(path)) this.#answers.set(path, this.#send(path, { method: 'GET' }));
+    return this.#answers.get(path)!;
+  }
+
+  post(path: string, type: string, body: string): Promise<Answer> {
+    return this.#send(path, { method: 'POST', headers: { 'content-type': type }, body });
+  }
+
+  close(): Promise<void> {
+    return this.#agent.destroy();
+  }
+
+  async #send(path: string, message: { method: string; headers?: Record<string, string>; body?: string }) {
+    try {
+      const options = { ...message, dispatcher: this.#agent, signal: AbortSignal.timeout(TIMEOUT_MS), reset: true };
+      const { statusCode, body } = await request(this.url + path, options);
+      return new Answer(statusCode, await body.text());
+    } catch (error) {
+      throw new NoAnswer(this.url, error as Error);
+    }
+  }
+}
