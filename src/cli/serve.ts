@@ -1,12 +1,42 @@
-import { loadConfig } from '../config/load.js';
-import { GatewayServer } from '../server/gateway.js';
+import type { Settings } from '../config/schema.js';
+import type { Host } from '../lifecycle/host.js';
+import { Reloader } from '../lifecycle/reloader.js';
+import { onStopSignal } from '../lifecycle/signals.js';
+import { type Overrides, readSource, type Source } from '../lifecycle/source.js';
+import { Watcher } from '../lifecycle/watcher.js';
 
-export async function serve(file: string): Promise<void> {
-  const { settings, locate } = loadConfig(file);
-  const server = await GatewayServer.open(settings).catch((error: unknown) => {
+/** Runs the gateway as this process's one job. It resolves once the ports are open, and a signal ends the process. */
+export async function serve(source: Source, overrides: Overrides = {}): Promise<void> {
+  const read = () => readSource(source, overrides);
+  // Before the first read, so that a change made during start-up is seen.
+  const watcher = new Watcher(source);
+  const { settings, locate } = read();
+  const starting = start(settings).then((host) => ({ host, reloader: new Reloader(host, read, watcher) }));
+
+  // A signal that comes during start-up waits for its end. A start-up that fails is reported below.
+  const onceStarted = (act: (started: Awaited<typeof starting>) => Promise<void>) => starting.then(act, () => {});
+  process.on('SIGHUP', () => onceStarted(({ reloader }) => reloader.reload()));
+  onStopSignal((signal) =>
+    onceStarted(async ({ host, reloader }) => {
+      reloader.stop();
+      const drained = host.drain();
+      host.log.info({ signal }, 'draining');
+      await drained;
+      host.log.info('stopped');
+      process.exit(0);
+    }),
+  );
+
+  const { host, reloader } = await starting.catch((error: unknown) => {
     throw locate(error);
   });
-  const addresses = await server.listen();
-  server.runtime.env.log.info(addresses, 'listening');
-  process.on('SIGTERM', () => void server.close().then(() => process.exit(0)));
+  reloader.watch(settings.server.watch);
+  host.log.info(host.addresses, 'listening');
+  await host.announce();
+}
+
+/** A primary serves nothing itself, so it is spared loading the protocols. */
+async function start(settings: Settings): Promise<Host> {
+  if (settings.server.workers > 1) return (await import('../lifecycle/cluster.js')).Cluster.start(settings);
+  return (await import('../lifecycle/host.js')).startHost(settings);
 }
