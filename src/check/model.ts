@@ -1,17 +1,15 @@
-import { stringify } from 'yaml';
 import { GatewayError } from '../core/errors.js';
 import type { Model } from '../gateway/model.js';
 import type { Upstream } from '../gateway/upstream.js';
 import { type Gain, measureGain } from './gain.js';
 import { roundsOf } from './rounds.js';
-import { checkSignature, type SignatureFinding, typesToDeclare } from './signature.js';
+import { checkSignature, type SignatureFinding } from './signature.js';
 import { ignoreRefusal, Subject } from './subject.js';
+import { suggestionsFor } from './suggestions.js';
 import { runTrial, type Trial, type Verdict } from './trial.js';
 
 /** A model is called safe after this many kinds of rows have shown it, or after every kind has been tried. */
 const SAFE_ROUNDS = 2;
-/** Below this, a gain is lost in the noise of its measurement. */
-const WORTHWHILE_GAIN = 1.2;
 
 export interface ModelReport {
   readonly model: string;
@@ -51,7 +49,7 @@ export async function checkModel(model: Model, upstream: Upstream): Promise<Mode
       signature: checkSignature(subject.signature, samples[0]),
       batching: { enabled, verdict, reason, largestDifference: finite(largestDifference) },
       gain,
-      suggestions: suggestionsFor(subject, trial, gain),
+      suggestions: await suggestionsFor(subject, trial, gain),
     };
   } catch (error) {
     if (!(error instanceof GatewayError)) throw error;
@@ -80,27 +78,6 @@ async function runTrials(subject: Subject): Promise<Trial> {
   if (safe[0]) return { ...safe[0], largestDifference: Math.max(...safe.map((trial) => trial.largestDifference!)) };
   const reason = 'its signature says too little to make up rows, and it has no example';
   return closest ?? { verdict: 'untested', reason, inconclusive: 'refused', samples: [] };
-}
-
-function suggestionsFor({ settings }: Subject, { verdict, inconclusive, samples }: Trial, gain?: Gain): string[] {
-  const { batching, example } = settings;
-  if (verdict === 'unsafe') return batching ? ['turn `batching` off: callers can get wrong answers'] : [];
-  if (inconclusive) {
-    if (example === undefined)
-      return ['add `example:` with one real row, such as [5.1, 3.5] or { age: 41, city: Oslo }'];
-    return [
-      samples.length > 0 ? 'try another `example`' : 'correct its `example`, or declare datatypes under `inputs`',
-    ];
-  }
-  if (verdict !== 'safe') return [];
-  const suggestions: string[] = [];
-  if (!batching && gain && gain.ratio >= WORTHWHILE_GAIN) suggestions.push('set `batching: true`');
-  const inputs = typesToDeclare(samples[0]!);
-  if (inputs) {
-    const yaml = stringify(inputs, { collectionStyle: 'flow', lineWidth: 0, flowCollectionPadding: false }).trim();
-    suggestions.push(`declare its types, or callers who write 3 and 3.0 share no call: \`inputs: ${yaml}\``);
-  }
-  return suggestions;
 }
 
 function finite(value: number | undefined): number | undefined {

@@ -18,7 +18,9 @@ export function formatModel(report: ModelReport): string {
     lines.push(['batching', formatVerdict(report.batching)]);
   }
   if (gain) lines.push(['gain', formatGain(gain)]);
-  for (const suggestion of suggestions) lines.push(['to do', suggestion]);
+  for (const suggestion of suggestions) {
+    for (const [at, line] of suggestion.split('\n').entries()) lines.push([at === 0 ? 'to do' : '', line]);
+  }
   const heading = `${model} (backend ${backend}, batching ${report.batching.enabled ? 'on' : 'off'})`;
   return [heading, ...lines.map(([label, text]) => `  ${label.padEnd(10)} ${text}`)].map(printable).join('\n');
 }

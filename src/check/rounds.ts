@@ -22,8 +22,11 @@ const SCALES = [1, 0.125, 12, 1000];
 /** Sets of rows to try a model with, each of another kind. There are none without a signature or an example. */
 export function* roundsOf({ example, batching }: ModelSettings, signature: Signature): Generator<Json[]> {
   const padded = Object.keys(batching?.padding?.values ?? {});
-  const round = (number: number, rowOf: (variant: number) => Json): Json[] =>
-    Array.from({ length: ROWS_PER_ROUND }, (_, at) => shortened(rowOf(number * ROWS_PER_ROUND + at), padded, at % 3));
+  const whole = signature.inputs.filter(({ shape }) => shape && shape[0] !== -1).map(({ name }) => name);
+  function round(number: number, rowOf: (variant: number) => Json): Json[] {
+    const rows = Array.from({ length: ROWS_PER_ROUND }, (_, at) => rowOf(number * ROWS_PER_ROUND + at));
+    return rows.map((row, at) => shortened(sharing(row, rows[0]!, whole), padded, at % 3));
+  }
 
   if (example !== undefined) {
     const row = parseJson(writeJson(example));
@@ -47,4 +50,10 @@ function shortened(row: Json, padded: readonly string[], by: number): Json {
   };
   if (!isObject(row)) return cut(row);
   return new Map(Array.from(row, ([name, value]) => [name, padded.includes(name) ? cut(value) : value]));
+}
+
+/** Rows share a call only if they agree on the inputs that have no batch axis. */
+function sharing(row: Json, first: Json, whole: readonly string[]): Json {
+  if (!isObject(row) || !isObject(first)) return row;
+  return new Map(Array.from(row, ([name, value]) => [name, whole.includes(name) ? first.get(name)! : value]));
 }

@@ -43,11 +43,3 @@ function shapeFits(actual: readonly number[], declared: readonly number[]): bool
   const [ours, theirs] = [actual, declared].map((shape) => (shape.length === 1 ? [...shape, 1] : shape));
   return ours!.length === theirs!.length && theirs!.every((size, axis) => size === -1 || size === ours![axis]);
 }
-
-/** The `inputs` to declare, where the spelling of a caller's numbers decides their datatype and so their batch. */
-export function typesToDeclare({ request: { inputs, signature } }: Sample): object[] | undefined {
-  const isGuessed = ({ name, datatype }: Tensor) =>
-    datatype !== 'BYTES' && datatype !== 'BOOL' && !signature.inputs.find((spec) => spec.name === name)?.datatype;
-  if (!inputs.some(isGuessed)) return undefined;
-  return inputs.map(({ name, datatype, shape }) => ({ name: name || 'input-0', datatype, shape: shape.with(0, -1) }));
-}

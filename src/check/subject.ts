@@ -4,6 +4,7 @@ import { batchKey, rowsOf } from '../batching/key.js';
 import { mergeRequests, sliceResponse } from '../batching/merge.js';
 import { padLengths, padRows } from '../batching/padding.js';
 import { Binder } from '../binding/binder.js';
+import { mergeSignature } from '../binding/signatures.js';
 import type { ModelSettings } from '../config/model-schema.js';
 import { Cancellation } from '../core/cancellation.js';
 import { systemClock } from '../core/clock.js';
@@ -28,15 +29,22 @@ export class Subject {
   readonly #backend: Service;
 
   constructor(
-    name: string,
+    private readonly name: string,
     readonly settings: ModelSettings,
     readonly signature: Signature,
-    { traits, replica }: Upstream,
+    private readonly upstream: Upstream,
   ) {
+    const { traits, replica } = upstream;
     const { upstreamModel = name, batching, timeout } = settings;
     this.#binder = new Binder(upstreamModel, settings, traits, { softmax: false });
     const timed = withTimeout(replica.infer, timeout);
     this.#backend = batching?.fixedRows ? padRows(batching.fixedRows)(timed) : timed;
+  }
+
+  /** The same model, as it would be with these `inputs` in its config. */
+  declaring(inputs: ModelSettings['inputs']): Subject {
+    const settings = { ...this.settings, inputs };
+    return new Subject(this.name, settings, mergeSignature(settings, this.signature), this.upstream);
   }
 
   bind(row: Json): Promise<InferRequest> {

@@ -12,8 +12,9 @@ export const FULL_BATCH = 32;
 /** `impossible` means that the gateway sends each request alone whatever the config says, so no harm can come. */
 export type Verdict = 'safe' | 'unsafe' | 'untested' | 'impossible';
 
-/** A request that the model accepts, and its answer to it alone. */
+/** A row that the model accepts, and its answer to it alone. */
 export interface Sample {
+  readonly row: Json;
   readonly request: InferRequest;
   readonly answer: InferResponse;
 }
@@ -58,7 +59,7 @@ async function askAlone(subject: Subject, rows: readonly Json[]): Promise<{ samp
     try {
       const request = await subject.bind(row);
       const key = await subject.keyOf(request);
-      groups.set(key, [...(groups.get(key) ?? []), { request, answer: await subject.alone(request) }]);
+      groups.set(key, [...(groups.get(key) ?? []), { row, request, answer: await subject.alone(request) }]);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       refusal ??= error.message;

@@ -13,9 +13,9 @@ export interface InitOptions {
 export async function init(targets: readonly string[], options: InitOptions): Promise<void> {
   const draft = await discover(targets, options.model);
   await readSignatures(draft);
-  for (const { name, product = 'an ONNX file', settings } of draft.backends) {
+  for (const { name, product, settings } of draft.backends.filter(({ product }) => product)) {
     const models = draft.models.filter(({ backend }) => backend === name).map((model) => model.name);
-    console.error(printable(`${settings.url ?? settings.path} is ${product}, with ${models.join(', ')}`));
+    console.error(printable(`${settings.url} is ${product}; models: ${models.join(', ')}`));
   }
   applyExamples(draft, options.example ?? []);
   if (process.stdin.isTTY) await askExamples(draft, process.stdin, process.stderr);
