@@ -1,4 +1,4 @@
-import { attempt, badRequest, GatewayError, unreadable } from '../../core/errors.js';
+import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import type { InferResponse } from '../../core/inference.js';
 import { isList, isObject } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
@@ -6,6 +6,7 @@ import { commonRows } from '../../core/rows.js';
 import { parseJson } from '../../json/read.js';
 import type { Writable } from '../../json/write.js';
 import type { Frontend } from '../protocol.js';
+import { leniently } from '../shared/conventions.js';
 import { objectAt, optional, without } from '../shared/fields.js';
 import { readRows, writePredictions } from '../shared/instances.js';
 import { jsonReply, plainError } from '../shared/messages.js';
@@ -37,10 +38,10 @@ export const kserveFrontend: Frontend = {
 
   claim: (message) => (isCloudEvent(message) ? 'certain' : undefined),
 
-  decode({ message }) {
+  async decode({ message }) {
     if (isCloudEvent(message)) throw unreadable('CloudEvents need a KServe V1 backend', 'not_implemented');
     // A custom model may take any bytes at all.
-    const body = attempt(() => parseJson(message.body));
+    const body = await leniently(() => parseJson(message.body));
     const form = isObject(body) && body.has('inputs') ? 'inputs' : 'instances';
     const rows = isObject(body) ? body.get(form) : undefined;
     if (!isObject(body) || !isList(rows)) {

@@ -18,17 +18,18 @@ const ping = ({ accepting }: Lookup): HttpReply => typedReply('application/json'
 const ROUTES: Route[] = [
   { methods: ['POST'], path: '/invocations', operation: 'predict' },
   { methods: ['GET'], path: '/ping', open: true, answer: ping },
+  { methods: ['GET'], path: '/health', open: true, answer: ping },
 ];
+
+/** Clients read this to learn which generation of the protocol to speak. */
+function versionRoute(version: string): Route {
+  return { methods: ['GET'], path: '/version', answer: () => typedReply('application/json', version) };
+}
 
 /** MLflow 2 and later. */
 export const mlflowFrontend: Frontend = {
   name: 'mlflow',
-  routes: [
-    ...ROUTES,
-    { methods: ['GET'], path: '/health', open: true, answer: ping },
-    // Clients read this to learn which generation of the protocol to speak.
-    { methods: ['GET'], path: '/version', answer: () => typedReply('application/json', '3.0.0') },
-  ],
+  routes: [...ROUTES, versionRoute('3.0.0')],
 
   claim(message) {
     const type = typeOf(message);
@@ -41,6 +42,9 @@ export const mlflowFrontend: Frontend = {
   decode({ message }) {
     if (typeOf(message) === 'text/csv') return { ...readCsvTable(message.body), ignoreExtraInputs: true };
     requireJson(message, 'application/json or text/csv');
+    if (formatOf(message) !== undefined) {
+      throw unreadable('a Content-Type with a format is MLflow 1.x; use an mlflow1 mount', 'unsupported_media');
+    }
     const body = objectAt(parseJson(message.body), 'the body');
     const keys = (['dataframe_split', 'dataframe_records', 'instances', 'inputs'] as const).filter((k) => body.has(k));
     const [key] = keys;
@@ -64,7 +68,7 @@ export const mlflowFrontend: Frontend = {
 /** MLflow 1.x, whose bodies and replies are bare. */
 export const mlflow1Frontend: Frontend = {
   name: 'mlflow1',
-  routes: ROUTES,
+  routes: [...ROUTES, versionRoute('1.30.0')],
 
   claim(message) {
     const bareFrame = typeOf(message) === 'application/json' && /^\s*\{\s*"(columns|index)"/.test(head(message));

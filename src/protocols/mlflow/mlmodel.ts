@@ -1,6 +1,7 @@
 import { parse } from 'yaml';
 import { z } from 'zod';
-import type { Datatype } from '../../core/datatype.js';
+import { type Datatype, isDatatype } from '../../core/datatype.js';
+import { messageOf } from '../../core/errors.js';
 import type { InputSpec, Signature } from '../../core/signature.js';
 
 const COLUMN_TYPES: Readonly<Record<string, Pick<InputSpec, 'datatype' | 'contentType'>>> = {
@@ -15,9 +16,9 @@ const COLUMN_TYPES: Readonly<Record<string, Pick<InputSpec, 'datatype' | 'conten
 };
 
 function numpyDatatype(dtype: string): Datatype | undefined {
-  const [, kind, bits] = /^(float|int|uint)(8|16|32|64)$/.exec(dtype) ?? [];
-  if (kind) return `${kind === 'float' ? 'FP' : kind.toUpperCase()}${bits}` as Datatype;
-  return dtype === 'bool' ? 'BOOL' : /^(str|bytes)/.test(dtype) ? 'BYTES' : undefined;
+  if (/^(str|bytes)/.test(dtype)) return 'BYTES';
+  const datatype = dtype.replace('float', 'fp').toUpperCase();
+  return isDatatype(datatype) ? datatype : undefined;
 }
 
 const entry = z.object({
@@ -32,7 +33,14 @@ const entry = z.object({
 const entries = z
   .string()
   .nullish()
-  .transform((text): unknown => JSON.parse(text ?? '[]'))
+  .transform((text, context): unknown => {
+    try {
+      return JSON.parse(text ?? '[]');
+    } catch (error) {
+      context.addIssue(`it is not JSON: ${messageOf(error)}`);
+      return z.NEVER;
+    }
+  })
   .pipe(z.array(entry));
 
 const mlmodel = z.object({
@@ -49,7 +57,7 @@ function toSpec({ type, name, required, optional, 'tensor-spec': tensor }: z.out
 
 /** Reads the signature out of an `MLmodel` file's text, or throws what is wrong with it. */
 export function readMlmodel(text: string): Signature {
-  const parsed = mlmodel.safeParse(parse(text));
+  const parsed = mlmodel.safeParse(parse(text) ?? {});
   if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
   const { inputs = [], outputs = [] } = parsed.data.signature ?? {};
   return {

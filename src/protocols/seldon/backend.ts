@@ -79,9 +79,16 @@ export const seldonBackend: Backend = {
   healthy: async (get) => (await get('/health/ping')).status === 200 || (await get('/ready')).status === 200,
 };
 
-function writePayload({ inputs, form, named, table, extras }: InferRequest): Record<string, Writable> {
+/** The labels of a matrix's columns: those that it was stacked by, else the caller's own. */
+function columnNames({ signature, extras }: InferRequest): Writable | undefined {
+  const columns = signature.inputs[0]?.columns;
+  return typeof columns === 'object' ? columns : extras?.get('names');
+}
+
+function writePayload(request: InferRequest): Record<string, Writable> {
+  const { inputs, form, named, table } = request;
   if (form === COLUMNS) return { jsonData: writeColumns(inputs, true, { bytes: 'base64' }) };
-  if (DATA_FORMS.includes(form!)) return { data: writeData(inputs, table !== undefined, form!, extras?.get('names')) };
+  if (DATA_FORMS.includes(form!)) return { data: writeData(inputs, table !== undefined, form!, columnNames(request)) };
   if (commonRows(inputs) !== 1) throw badRequest(`the backend takes one item per call as ${form}; send one row`);
   const item = inputs.map((input) => ({ ...input, shape: input.shape.slice(1) }));
   return writeItem(item, named || table !== undefined, form);

@@ -28,12 +28,14 @@ export function readPayload(message: JsonObject, maxBytes: number): Payload {
     const data = objectAt(message.get('data'), '"data"');
     const { form, tensor } = readData(data, maxBytes);
     const names = readNames(data);
-    const columns = names.length > 0 && tensor.shape.length <= 2 ? splitColumns(tensor) : undefined;
-    if (columns?.length === names.length && new Set(names).size === names.length) {
-      return { form, table: 'ordered', inputs: columns.map((column, at) => ({ ...column, name: names[at]! })) };
-    }
     // Seldon does not check names against the shape, so they may label something other than columns.
-    return { form, inputs: [tensor], extras: names.length > 0 ? new Map([['names', names]]) : undefined };
+    const columns = names.length > 0 && tensor.shape.length <= 2 ? splitColumns(tensor) : undefined;
+    const extras = names.length > 0 ? new Map([['names', names]]) : undefined;
+    if (columns?.length === names.length && new Set(names).size === names.length) {
+      const inputs = columns.map((column, at) => ({ ...column, name: names[at]! }));
+      return { form, table: 'ordered', inputs, extras };
+    }
+    return { form, inputs: [tensor], extras };
   }
   const json = message.get('jsonData');
   if (json !== undefined) return { ...readItem(json), form: 'jsonData', freeForm: true };

@@ -3,16 +3,17 @@ import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { InferRequest } from '../../core/inference.js';
 import type { HttpRequest } from '../../core/message.js';
-import type { Selector, Signature } from '../../core/signature.js';
+import type { Selector } from '../../core/signature.js';
 import { numberAt, positionOf, type Tensor } from '../../core/tensor.js';
-import type { Backend, Get } from '../protocol.js';
+import type { Backend } from '../protocol.js';
 import { failureOf } from '../shared/failure.js';
 import { objectAt, optional, stringAt } from '../shared/fields.js';
 import { readMetadata } from '../shared/metadata.js';
 import { JSON_LENGTH_HEADER, readTensors, splitBody } from '../shared/v2-tensors.js';
 import { writeBody } from './body.js';
 import { toSignature } from './metadata.js';
-import { isMlserver, toResponse, wireInputs, wireParameters, withParameter } from './payload.js';
+import { toResponse, wireInputs, wireParameters, withParameter } from './payload.js';
+import { isKserve, isMlserver, offersBinary } from './servers.js';
 import { V2_TRAITS } from './traits.js';
 
 const codec = z.object({ content_type: z.string().nullish() }).nullish();
@@ -38,18 +39,12 @@ const modelConfig = z.object({
   input: z.array(z.object({ name: z.string(), optional: z.boolean().optional() })).optional(),
 });
 
+/** Words that mark something in a body which the gateway has to route by, refuse, repair or convert. */
+const NEEDS_READING = ['sequence_id', 'shared_memory', 'classification', '"BYTES"', 'FP16"', 'BF16"'];
+
 function modelPath(model: string, { version }: Selector): string {
   const base = `/v2/models/${encodeURIComponent(model)}`;
   return version === undefined ? base : `${base}/versions/${encodeURIComponent(version)}`;
-}
-
-/** KServe has the extension too, without saying so, but it fails there on bytes that are not text. */
-function takesBinary({ server }: Signature): boolean {
-  return server?.extensions.includes('binary_tensor_data') ?? false;
-}
-
-function isKserve({ server }: Signature): boolean {
-  return server?.name === 'kserve';
 }
 
 export const v2Backend: Backend = {
@@ -61,26 +56,21 @@ export const v2Backend: Backend = {
   canRelay(message, signature, renamed) {
     // The reply names the model, so under another name it has to be rewritten.
     if (renamed) return false;
-    const binary = takesBinary(signature);
+    const binary = offersBinary(signature) || isKserve(signature);
     if (!binary && message.headers[JSON_LENGTH_HEADER] !== undefined) return false;
-    return !mentions(message, [
-      'sequence_id',
-      'shared_memory',
-      'classification',
-      '"BYTES"',
-      'FP16"',
-      'BF16"',
-      ...(binary ? [] : ['binary_data']),
-    ]);
+    return !mentions(message, binary ? NEEDS_READING : [...NEEDS_READING, 'binary_data']);
   },
 
   encode(request) {
     const { signature } = request;
-    const binary = takesBinary(signature);
     const inputs = wireInputs(request);
     if (isMlserver(signature)) inputs.forEach(refuseInfinity);
-    return writeBody(inputs, (entries) => ({ id: request.id, inputs: entries, ...wanted(request, binary) }), {
-      binary: ({ datatype }) => binary || (datatype === 'FP16' && isKserve(signature)),
+    // KServe neither reads nor writes FP16 as JSON.
+    const binary = ({ datatype }: { readonly datatype?: string }): boolean =>
+      offersBinary(signature) || (datatype === 'FP16' && isKserve(signature));
+    const asked = wanted(request, [...inputs, ...signature.outputs].some(binary));
+    return writeBody(inputs, (entries) => ({ id: request.id, inputs: entries, ...asked }), {
+      binary,
       nonFinite: isMlserver(signature) ? 'null' : 'bare',
     });
   },
@@ -98,13 +88,13 @@ export const v2Backend: Backend = {
 
   failure: (reply) => failureOf(reply, [['error'], ['detail']]),
 
-  async describe(model, selector, get: Get) {
+  async describe(model, selector, get) {
     const path = modelPath(model, selector);
     const [server, metadata] = await Promise.all([
       readMetadata(get, '/v2', serverMetadata),
       readMetadata(get, path, modelMetadata, selector),
     ]);
-    const hasConfig = metadata?.inputs.length && server?.name !== 'mlserver' && server?.name !== 'kserve';
+    const hasConfig = metadata?.inputs.length && !isMlserver({ server }) && !isKserve({ server });
     const config = hasConfig ? await readMetadata(get, `${path}/config`, modelConfig) : undefined;
     return toSignature({
       server,
@@ -122,7 +112,7 @@ export const v2Backend: Backend = {
   healthy: async (get) => (await get('/v2/health/ready')).status === 200,
 };
 
-/** Whether the JSON part of a body has any of these words, each of which marks something the gateway must handle. */
+/** Whether the JSON part of a body has any of these words. */
 function mentions({ headers, body }: HttpRequest, words: readonly string[]): boolean {
   const json = body.subarray(0, Number(headers[JSON_LENGTH_HEADER] ?? body.length));
   return words.some((word) => json.includes(word));

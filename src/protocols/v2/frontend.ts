@@ -7,10 +7,9 @@ import { parseJson } from '../../json/read.js';
 import type { Call, Frontend, Lookup, Route } from '../protocol.js';
 import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/fields.js';
 import { emptyReply, jsonReply, plainError } from '../shared/messages.js';
-import { modelMetadata } from '../shared/v2-model.js';
 import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2-tensors.js';
 import { writeBody } from './body.js';
-import { modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
+import { markedMetadata, modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
 import { toPayload, wireParameters } from './payload.js';
 
 /** Which outputs the caller wants in binary. That is between it and the gateway, so no backend hears of it. */
@@ -22,7 +21,7 @@ const GET = ['GET'];
 
 const modelRoutes = (base: string): Route[] => [
   { methods: ['POST'], path: `${base}/infer`, operation: 'predict' },
-  { methods: GET, path: base, answer: (lookup) => describe(lookup, modelMetadata) },
+  { methods: GET, path: base, answer: (lookup) => describe(lookup, markedMetadata) },
   { methods: GET, path: `${base}/config`, answer: (lookup) => describe(lookup, modelConfig) },
   {
     methods: GET,
@@ -34,7 +33,7 @@ const modelRoutes = (base: string): Route[] => [
   },
 ];
 
-async function describe({ model, selector }: Lookup, as: typeof modelMetadata | typeof modelConfig) {
+async function describe({ model, selector }: Lookup, as: typeof markedMetadata | typeof modelConfig) {
   return jsonReply(as(model(), await model().signature(selector)));
 }
 

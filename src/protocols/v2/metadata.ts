@@ -3,12 +3,18 @@ import { type Datatype, isDatatype } from '../../core/datatype.js';
 import type { Signature } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2-model.js';
+import { isMlserver } from './servers.js';
 
 export const SERVER_METADATA = {
   name: 'tensorgate',
   version: VERSION,
   extensions: ['binary_tensor_data', 'classification', 'model_configuration', 'model_repository', 'parameters'],
 } as const;
+
+/** A model's metadata, with MLServer's mark for one whose inputs are the columns of a table. */
+export function markedMetadata(model: ModelView, signature: Signature) {
+  return { ...modelMetadata(model, signature), parameters: signature.table ? { content_type: 'pd' } : undefined };
+}
 
 type ConfigTensor = { name: string; data_type: string; dims: readonly number[]; optional?: boolean };
 
@@ -93,8 +99,8 @@ export function toSignature(description: Description): Signature {
     outputs: outputs.map(spec),
     table: inputs.length > 0 ? contentType === 'pd' : undefined,
     maxRows: maxBatchSize || undefined,
-    anyName: server?.name === 'mlserver',
-    versions,
+    anyName: isMlserver({ server }),
+    versions: versions ?? [],
     platform,
     server,
   };

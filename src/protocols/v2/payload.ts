@@ -8,6 +8,7 @@ import { isBytes, JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { without } from '../shared/fields.js';
 import { withNames } from '../shared/instances.js';
 import { requireUniqueNames } from '../shared/v2-model.js';
+import { isMlserver } from './servers.js';
 
 // What V2's REST and gRPC forms have in common, once the tensors have been read or before they are written.
 
@@ -51,10 +52,6 @@ export function withParameter(parameters: JsonObject | undefined, key: string, v
 /** Request or reply parameters as they go on the wire, where a table is marked by a `content_type`. */
 export function wireParameters(message: { parameters?: JsonObject; table?: unknown }): JsonObject | undefined {
   return message.table ? withParameter(message.parameters, 'content_type', 'pd') : message.parameters;
-}
-
-export function isMlserver(signature: Signature): boolean {
-  return signature.server?.name === 'mlserver';
 }
 
 /** A request's inputs with the names and the codec marks that the server needs to decode them. */
