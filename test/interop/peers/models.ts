@@ -30,8 +30,11 @@ export async function readExpected<Expected>(dir: string): Promise<Expected> {
   return JSON.parse(await readFile(join(dir, 'expected.json'), 'utf8'));
 }
 
-/** The 100-tree forest as ONNX: `X` FP32 [N,4] to `label` INT64 [N] and `probabilities` FP32 [N,3]. */
-export async function forestOnnx(): Promise<{ path: string; expected: ForestExpected }> {
+/**
+ * The 100-tree forest as ONNX: `X` FP32 [N,4] to `label` INT64 [N] and `probabilities` FP32 [N,3].
+ * `stumpPath` is a worse model with the same signature.
+ */
+export async function forestOnnx(): Promise<{ path: string; stumpPath: string; expected: ForestExpected }> {
   const dir = await buildModels('mlserver', 'build_forest_onnx.py', ['iris.py']);
-  return { path: join(dir, 'forest.onnx'), expected: await readExpected(dir) };
+  return { path: join(dir, 'forest.onnx'), stumpPath: join(dir, 'stump.onnx'), expected: await readExpected(dir) };
 }

@@ -5,13 +5,15 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 
+# TorchServe queues a node's job before it listens for the answer, so on a busy machine it loses some answers.
+# It then waits out the timeout, which is therefore short, and tries again.
 WORKFLOW = """\
 models:
   min-workers: 1
   max-workers: 1
   batch-size: 1
-  retry-attempts: 1
-  timeout-ms: 60000
+  retry-attempts: 8
+  timeout-ms: 3000
   first:
     url: double.mar
   second:
