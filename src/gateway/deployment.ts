@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { fingerprintOf } from '../config/files.js';
 import { ConfigError, type Problem } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
@@ -10,23 +11,29 @@ import { openUpstream, type Upstream, upstreamFingerprint } from './upstream.js'
 
 /** One config, ready to serve. It never changes: a reload builds another, and requests finish on the one they began with. */
 export class Deployment {
-  readonly fingerprint: string;
   readonly access: Access;
+  readonly models: ReadonlyMap<string, Model>;
+  /** Each model, with everything that it was made from. */
+  readonly #built = new Map<string, { readonly model: Model; readonly parts: readonly unknown[] }>();
   #requests = 0;
   #onIdle: (() => void) | undefined;
 
   private constructor(
     readonly settings: Settings,
+    readonly fingerprint: string,
     readonly upstreams: ReadonlyMap<string, Upstream>,
-    readonly models: ReadonlyMap<string, Model>,
     env: Environment,
+    previous: Deployment | undefined,
   ) {
-    this.fingerprint = fingerprintOf(settings);
-    this.access = new Access(settings.auth?.keys, env.clock);
+    const sameKeys = previous && isDeepStrictEqual(settings.auth, previous.settings.auth);
+    this.access = sameKeys ? previous.access : new Access(settings.auth?.keys, env.clock);
+    this.models = new Map(Object.keys(settings.models).map((name) => [name, this.#build(name, env, previous)]));
   }
 
   /** Opens everything, or nothing: it throws a ConfigError and leaves `previous` as it was. */
   static async open(settings: Settings, env: Environment, previous?: Deployment): Promise<Deployment> {
+    // Before any file is read, so that one that changes meanwhile is still news to the next reload.
+    const fingerprint = fingerprintOf(settings);
     const problems: Problem[] = [];
     const upstreams = new Map<string, Upstream>();
     for (const [name, backend] of Object.entries(settings.backends)) {
@@ -42,7 +49,7 @@ export class Deployment {
     }
     try {
       if (problems.length > 0) throw new ConfigError(problems);
-      return new Deployment(settings, upstreams, buildModels(settings, upstreams, env), env);
+      return new Deployment(settings, fingerprint, upstreams, env, previous);
     } catch (error) {
       await release(upstreams);
       throw error;
@@ -58,8 +65,8 @@ export class Deployment {
   }
 
   /** Flushes its batches, waits for its requests, then closes the backends that no later deployment uses. */
-  async retire(): Promise<void> {
-    for (const model of this.models.values()) model.drain();
+  async retire(next?: Deployment): Promise<void> {
+    for (const [name, model] of this.models) if (next?.models.get(name) !== model) model.drain();
     if (this.#requests > 0) {
       await new Promise<void>((resolve) => {
         this.#onIdle = resolve;
@@ -67,31 +74,32 @@ export class Deployment {
     }
     await release(this.upstreams);
   }
+
+  /**
+   * A model that is made from the same parts as before is kept, with its queue and its limits, its cache and what
+   * its batcher has learned. The config has no cycles, so the recursion ends.
+   */
+  #build(name: string, env: Environment, previous: Deployment | undefined): Model {
+    const built = this.#built.get(name);
+    if (built) return built.model;
+    const own = this.settings.models[name]!;
+    const modelOf = (other: string): Model => this.#build(other, env, previous);
+    const upstream = own.split ? undefined : this.upstreams.get(own.backend!)!;
+    const others = [Object.keys(own.split ?? {}), own.fallback ?? [], own.shadow?.model ?? []].flat();
+    const parts = [fingerprintOf({ models: { own } }), upstream, ...others.map(modelOf)];
+
+    const before = previous ? previous.#built.get(name) : undefined;
+    let model = before?.parts.every((part, at) => part === parts[at]) ? before.model : undefined;
+    if (!model) {
+      const core = upstream ? backendModel(name, own, upstream, env) : splitModel(own, modelOf, env);
+      model = assembleModel(name, own, core, modelOf, env);
+    }
+    this.#built.set(name, { model, parts });
+    return model;
+  }
 }
 
 async function release(upstreams: ReadonlyMap<string, Upstream>): Promise<void> {
   const unused = [...upstreams.values()].filter((upstream) => --upstream.users === 0);
   await Promise.all(unused.map(({ replica }) => replica.close()));
-}
-
-function buildModels(
-  settings: Settings,
-  upstreams: ReadonlyMap<string, Upstream>,
-  env: Environment,
-): Map<string, Model> {
-  const built = new Map<string, Model>();
-  // The config has no cycles, so this recursion ends.
-  const modelOf = (name: string): Model => {
-    let model = built.get(name);
-    if (!model) {
-      const own = settings.models[name]!;
-      const core = own.split
-        ? splitModel(own, modelOf, env)
-        : backendModel(name, own, upstreams.get(own.backend!)!, env);
-      model = assembleModel(name, own, core, modelOf, env);
-      built.set(name, model);
-    }
-    return model;
-  };
-  return new Map(Object.keys(settings.models).map((name) => [name, modelOf(name)]));
 }

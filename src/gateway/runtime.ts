@@ -54,7 +54,7 @@ export class Runtime {
       if (this.#closed || fingerprintOf(settings) === previous.fingerprint) return false;
       this.#deployment = await Deployment.open(settings, this.env, previous);
       this.env.log.level = settings.log.level;
-      const retiring = previous.retire().finally(() => this.#retiring.delete(retiring));
+      const retiring = previous.retire(this.#deployment).finally(() => this.#retiring.delete(retiring));
       this.#retiring.add(retiring);
       return true;
     });

@@ -1,11 +1,14 @@
+import cluster from 'node:cluster';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer, Server as TlsServer } from 'node:https';
 import { type AddressInfo, Server as NetServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
 import type { ServerSettings } from '../config/schema.js';
 import type { App } from './app.js';
+import { Connections } from './connections.js';
 
 /** An open port, of either transport. */
 export interface Listener {
@@ -16,8 +19,11 @@ export interface Listener {
   close(timeoutMs: number): Promise<void>;
 }
 
-/** How long a drain leaves idle connections open, so that a request already on its way is read, not reset. */
-const IDLE_GRACE_MS = 250;
+/** A drain closes a connection that has been idle this long. A client that was busier may have a request on its way. */
+const IDLE_GRACE_MS = 1_000;
+const SWEEP_MS = 100;
+/** The workers share one port, which is open until the last has closed it. A client sent away sooner would come back. */
+const SHARED_PORT_MS = 500;
 
 export async function listenHttp(app: App, port: number, settings: ServerSettings): Promise<Listener> {
   const options = {
@@ -34,7 +40,12 @@ export async function listenHttp(app: App, port: number, settings: ServerSetting
         onRequest,
       )
     : createServer(options, onRequest);
+  const connections = new Connections();
+  server.on(tls ? 'secureConnection' : 'connection', (socket) => connections.opened(socket));
+  server.prependListener('request', (incoming, outgoing) => connections.began(incoming, outgoing));
   await once(server.listen({ port, host: settings.host, backlog: 4096 }), 'listening');
+  const patrol = setInterval(() => connections.closeUnread(settings.bodyTimeout), options.connectionsCheckingInterval);
+  patrol.unref();
 
   return {
     port: (server.address() as AddressInfo).port,
@@ -45,11 +56,13 @@ export async function listenHttp(app: App, port: number, settings: ServerSetting
     async close(timeoutMs) {
       // The HTTP server's own `close` would drop idle connections at once.
       const closed = new Promise((resolve) => NetServer.prototype.close.call(server, resolve));
-      const sweep = setInterval(() => server.closeIdleConnections(), IDLE_GRACE_MS);
       const cutOff = setTimeout(() => server.closeAllConnections(), timeoutMs);
+      if (cluster.isWorker) await Promise.race([closed, sleep(SHARED_PORT_MS)]);
+      connections.part();
+      // Timers run before sockets are read, and immediates after.
+      const sweep = setInterval(() => setImmediate(() => connections.closeIdle(IDLE_GRACE_MS)), SWEEP_MS);
       await closed;
-      clearInterval(sweep);
-      clearTimeout(cutOff);
+      for (const timer of [sweep, cutOff, patrol]) clearTimeout(timer);
       server.close();
     },
   };

@@ -9,12 +9,15 @@ const LONGEST_EJECTION_MS = 10_000;
 const FADE_MS = 5_000;
 /** A refusal is quick. It is counted as at least this slow, or the replica that fails fastest would win all calls. */
 const REFUSAL_MS = 1_000;
+const SLOWEST_MS = 600_000;
 
 /** A replica, and what the balancer knows about it. */
 export class Peer {
-  inFlight = 0;
-  /** While it is ejected: when it may be probed. It returns only through a probe or a successful call. */
+  /** While it is ejected: when it may be probed. It returns only through a probe. */
   ejectedUntil: number | undefined;
+  #inFlight = 0;
+  /** Since when it has had calls and answered none. */
+  #silentSince = 0;
   #latencyMs = 0;
   #measuredAt = 0;
   #failures = 0;
@@ -25,25 +28,42 @@ export class Peer {
     readonly replica: Replica,
   ) {}
 
-  /** The expected wait for one more call. The constant makes the load decide among replicas not yet measured. */
+  /**
+   * The expected wait for one more call. Silence counts as latency, or a replica that hangs would keep its good name.
+   * The constant makes the load decide among replicas not yet measured.
+   */
   cost(now: number): number {
-    return (this.#faded(now) + 0.1) * (this.inFlight + 1);
+    const silentMs = this.#inFlight > 0 ? now - this.#silentSince : 0;
+    return (Math.max(this.#faded(now), silentMs) + 0.1) * (this.#inFlight + 1);
   }
 
-  measured(latencyMs: number, now: number): void {
-    const before = this.#faded(now);
-    this.#latencyMs = before === 0 ? latencyMs : before + 0.2 * (latencyMs - before);
-    this.#measuredAt = now;
+  began(now: number): void {
+    if (this.#inFlight++ === 0) this.#silentSince = now;
   }
 
-  succeeded(): void {
+  ended(): void {
+    this.#inFlight--;
+  }
+
+  /** It answered with an error that may be the caller's doing, which says only that it is there. */
+  heard(now: number): void {
+    this.#silentSince = now;
     this.#failures = 0;
-    this.#ejections = 0;
-    this.ejectedUntil = undefined;
+  }
+
+  succeeded(latencyMs: number, now: number): void {
+    this.heard(now);
+    this.#measured(latencyMs, now);
+    if (this.ejectedUntil === undefined) this.#ejections = 0;
+  }
+
+  /** A call was given up. Its answer would have taken longer, so a short wait proves nothing. */
+  outlasted(waitedMs: number, now: number): void {
+    if (waitedMs > this.#faded(now)) this.#measured(waitedMs, now);
   }
 
   refused(now: number): void {
-    this.measured(Math.max(REFUSAL_MS, this.#latencyMs), now);
+    this.#measured(Math.min(Math.max(REFUSAL_MS, 2 * this.#faded(now)), SLOWEST_MS), now);
   }
 
   unreachable(now: number): void {
@@ -60,6 +80,12 @@ export class Peer {
   readmit(): void {
     this.ejectedUntil = undefined;
     this.#latencyMs = 0;
+  }
+
+  #measured(latencyMs: number, now: number): void {
+    const before = this.#faded(now);
+    this.#latencyMs = before === 0 ? latencyMs : before + 0.2 * (latencyMs - before);
+    this.#measuredAt = now;
   }
 
   #faded(now: number): number {

@@ -1,8 +1,9 @@
-import { Client, type Dispatcher, Pool } from 'undici';
+import { Client, type Dispatcher } from 'undici';
 import type { Cancellation } from '../core/cancellation.js';
 import { badReply, GatewayError } from '../core/errors.js';
 import { type HttpHeaders, type HttpReply, NO_BODY } from '../core/message.js';
 import type { Endpoint } from './endpoint.js';
+import { Lane } from './lane.js';
 
 const CONNECT_TIMEOUT_MS = 3_000;
 
@@ -11,54 +12,70 @@ export interface OutgoingRequest {
   readonly path: string;
   readonly headers: HttpHeaders;
   readonly body?: Buffer;
+  /** Absent for metadata and health checks. */
+  readonly model?: string;
   /** Whether it is safe to send twice. */
   readonly repeatable: boolean;
 }
 
-/** A pool of connections to one address. It resolves whatever the status, and rejects where no whole answer came. */
+/** The connections to one address. It resolves whatever the status, and rejects where no whole answer came. */
 export class HttpClient {
-  readonly #pool: Pool;
+  /** By model, so that one that is stuck holds up neither the others nor the health checks. */
+  readonly #lanes = new Map<string | undefined, Lane>();
   readonly #origin: string;
   readonly #prefix: string;
   readonly #options: Client.Options;
 
   constructor(
     { url, address, tls }: Endpoint,
-    connections: number,
+    private readonly connections: number,
     private readonly maxReplyBytes: number,
   ) {
     this.#origin = `${url.protocol}//${address}`;
     this.#prefix = url.pathname.replace(/\/+$/, '');
     // The deadline is the only time limit on an answer.
     this.#options = { connect: { ...tls, timeout: CONNECT_TIMEOUT_MS }, headersTimeout: 0, bodyTimeout: 0 };
-    this.#pool = new Pool(this.#origin, { ...this.#options, connections });
   }
 
   send(request: OutgoingRequest, cancellation: Cancellation): Promise<HttpReply> {
-    return this.#exchange(this.#pool, request, cancellation).catch((error: unknown) => {
+    return this.#exchange(request, cancellation).catch((error: unknown) => {
       if (!request.repeatable || !wasStaleSocket(error)) throw error;
       // The pool's other idle sockets may be just as stale.
       const fresh = new Client(this.#origin, this.#options);
-      return this.#exchange(fresh, request, cancellation).finally(() => void fresh.destroy());
+      return this.#exchange(request, cancellation, fresh).finally(() => void fresh.destroy());
     });
   }
 
-  close(): Promise<void> {
-    return this.#pool.close();
+  async close(): Promise<void> {
+    await Promise.all([...this.#lanes.values()].map((lane) => lane.close()));
   }
 
-  #exchange(dispatcher: Dispatcher, request: OutgoingRequest, cancellation: Cancellation): Promise<HttpReply> {
+  #exchange(request: OutgoingRequest, cancellation: Cancellation, own?: Dispatcher): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       if (cancellation.reason) throw cancellation.reason;
       const collector = new ReplyCollector(this.maxReplyBytes, resolve, reject);
       cancellation.onCancel((reason) => collector.abort(reason));
-      const { method, path, headers, body } = request;
-      dispatcher.dispatch({ method, path: this.#prefix + path, headers, body }, collector);
+      const { method, path, headers, body, model } = request;
+      this.#laneOf(model).enter((pool, done) => {
+        collector.onDone = done;
+        (own ?? pool).dispatch({ method, path: this.#prefix + path, headers, body }, collector);
+      }, cancellation);
     });
+  }
+
+  #laneOf(model: string | undefined): Lane {
+    let lane = this.#lanes.get(model);
+    if (!lane) {
+      lane = new Lane(this.#origin, this.#options, this.connections);
+      this.#lanes.set(model, lane);
+    }
+    return lane;
   }
 }
 
 class ReplyCollector implements Dispatcher.DispatchHandler {
+  /** Called once, when the connection is free again. */
+  onDone: (() => void) | undefined;
   #controller: Dispatcher.DispatchController | undefined;
   #aborted: GatewayError | undefined;
   #status = 0;
@@ -98,14 +115,14 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     const chunks = this.#chunks;
-    this.#controller = undefined;
-    this.#chunks = [];
+    this.#release();
     const body = chunks.length > 1 ? Buffer.concat(chunks, this.#size) : (chunks[0] ?? NO_BODY);
     this.resolve({ status: this.#status, headers: this.#headers, body });
   }
 
   onResponseError(_: unknown, cause: Error & { code?: string }): void {
-    this.#controller = undefined;
+    this.#release();
+    if (this.#aborted) return;
     const stage = this.#status === 0 ? 'could not be reached' : 'broke off its reply';
     // The cause's own text has the backend's address, which is not the caller's business.
     this.reject(
@@ -114,6 +131,13 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
         cause: Object.assign(cause, { answered: this.#status !== 0 }),
       }),
     );
+  }
+
+  #release(): void {
+    this.#controller = undefined;
+    this.#chunks = [];
+    this.onDone?.();
+    this.onDone = undefined;
   }
 
   #checkSize(size: number): void {

@@ -75,6 +75,7 @@ export class HttpReplica implements Replica {
         path: this.backend.path(request) + (query && this.backend.relaysQuery ? `?${query}` : ''),
         headers: { ...message.headers, ...callHeaders(context), ...this.#headers },
         body: message.body,
+        model: request.model,
         repeatable: !isStateful(request),
       },
       context.cancellation,

@@ -19,15 +19,17 @@ export class ReplicaSet implements Replica {
   ) {}
 
   readonly infer: Service = (request, context) => {
-    const { peers } = this.roster;
+    const { peers, firstLookup } = this.roster;
     const sequence = sequenceOf(request);
+    // Until a name's addresses are known, a sequence would begin on any of them.
+    if (sequence !== undefined && firstLookup) return firstLookup.then(() => this.infer(request, context));
     const peer = sequence === undefined ? cheapest(peers, this.clock.now())! : homeOf(peers, sequence);
     this.#budget.earn();
     const first = this.#call(peer, request, context);
-    if (peers.length === 1 || isStateful(request)) return first;
+    if (isStateful(request)) return first;
     return first.catch((error: unknown) => {
-      const other = isRetryable(error) && cheapest(this.roster.peers, this.clock.now(), peer);
-      if (!other || context.cancellation.reason || !this.#budget.spend()) throw error;
+      const other = isRetryable(error) && this.#standIn(peer);
+      if (!other || context.cancellation.reason || !(wasNeverSent(error) || this.#budget.spend())) throw error;
       this.onRetry();
       return this.#call(other, request, context);
     });
@@ -39,7 +41,7 @@ export class ReplicaSet implements Replica {
       return await peer.replica.describe(model, selector);
     } catch (error) {
       if (isRetryable(error)) peer.refused(this.clock.now());
-      const other = isRetryable(error) && cheapest(this.roster.peers, this.clock.now(), peer);
+      const other = isRetryable(error) && this.#standIn(peer);
       if (!other) throw error;
       return other.replica.describe(model, selector);
     }
@@ -57,6 +59,12 @@ export class ReplicaSet implements Replica {
     return this.roster.close();
   }
 
+  /** An ejected replica stands in only for another, or its failure would hide what a live one had to say. */
+  #standIn(peer: Peer): Peer | undefined {
+    const other = cheapest(this.roster.peers, this.clock.now(), peer);
+    return other?.ejectedUntil === undefined || peer.ejectedUntil !== undefined ? other : undefined;
+  }
+
   #any(ask: (replica: Replica) => Promise<boolean>): Promise<boolean> {
     const answers = this.roster.peers.map(async ({ replica }) => (await ask(replica)) || Promise.reject());
     return Promise.any(answers).catch(() => false);
@@ -66,26 +74,35 @@ export class ReplicaSet implements Replica {
     const { clock } = this;
     const startedAt = clock.now();
     const wasEjected = peer.ejectedUntil !== undefined;
-    peer.inFlight++;
+    peer.began(startedAt);
     try {
       const response = await peer.replica.infer(request, context);
       const now = clock.now();
-      peer.measured(now - startedAt, now);
-      peer.succeeded();
+      peer.succeeded(now - startedAt, now);
       return response;
     } catch (error) {
-      // Only the connection, overload and slowness count against a replica. Any other error may be the caller's doing.
-      const now = clock.now();
-      if (error instanceof GatewayError && error.code === 'deadline') peer.measured(now - startedAt, now);
-      if (!isRetryable(error)) throw error;
-      if (error.code === 'unreachable') this.roster.failed(peer);
-      else peer.refused(now);
-      if (!wasEjected || error.code !== 'unreachable') throw error;
+      if (!(error instanceof GatewayError)) throw error;
+      this.#judge(peer, error, startedAt);
+      if (!wasEjected || !error.retryable || error.code !== 'unreachable') throw error;
       throw new GatewayError('unavailable', 'no replica of the backend is up', { retryable: true, cause: error.cause });
     } finally {
-      peer.inFlight--;
+      peer.ended();
     }
   }
+
+  /** Only the connection, overload and slowness count against a replica. Any other error may be the caller's doing. */
+  #judge(peer: Peer, { code, retryable }: GatewayError, startedAt: number): void {
+    const now = this.clock.now();
+    if (code === 'deadline' || code === 'cancelled') peer.outlasted(now - startedAt, now);
+    else if (!retryable) peer.heard(now);
+    else if (code === 'unreachable') this.roster.failed(peer);
+    else peer.refused(now);
+  }
+}
+
+/** Sending such a call elsewhere adds no load, so it needs no budget. */
+function wasNeverSent({ cause }: GatewayError): boolean {
+  return (cause as NodeJS.ErrnoException | undefined)?.code === 'ECONNREFUSED';
 }
 
 function isRetryable(error: unknown): error is GatewayError {

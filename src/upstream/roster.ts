@@ -17,6 +17,8 @@ export interface RosterOptions {
 export class Roster {
   /** Never empty. */
   peers: readonly Peer[] = [];
+  /** Present until the names have been looked up once. */
+  firstLookup: Promise<void> | undefined;
   readonly #addresses: Endpoint[][];
   readonly #timers = new Map<Peer | Roster, () => void>();
   #closed = false;
@@ -24,7 +26,7 @@ export class Roster {
   constructor(private readonly options: RosterOptions) {
     this.#addresses = options.endpoints.map((endpoint) => [endpoint]);
     this.#update();
-    if (options.resolve) void this.#resolve(options.resolve);
+    if (options.resolve) this.firstLookup = this.#resolve(options.resolve);
   }
 
   /** A call could not reach this peer. */
@@ -34,6 +36,9 @@ export class Roster {
     if (peer.ejectedUntil === undefined) return;
     this.options.onChange(peer, false);
     this.#scheduleCheck(peer);
+    // It may have moved to another address.
+    const { resolve } = this.options;
+    if (resolve) this.#schedule(this, 0, () => this.#resolve(resolve));
   }
 
   async close(): Promise<void> {
@@ -50,6 +55,7 @@ export class Roster {
         if (found.length > 0) this.#addresses[at] = found;
       }),
     );
+    this.firstLookup = undefined;
     if (this.#closed) return;
     this.#update();
     this.#schedule(this, this.options.intervalMs, () => this.#resolve(resolve));
@@ -79,7 +85,7 @@ export class Roster {
 
   async #check(peer: Peer): Promise<void> {
     const up = await peer.replica.healthy().catch(() => false);
-    if (this.#closed) return;
+    if (this.#closed || !this.peers.includes(peer)) return;
     if (up !== (peer.ejectedUntil === undefined)) this.options.onChange(peer, up);
     if (!up) peer.eject(this.options.clock.now());
     else if (peer.ejectedUntil !== undefined) peer.readmit();
