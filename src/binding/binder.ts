@@ -5,15 +5,10 @@ import type { Incoming, InferRequest, InferResponse, Payload, RequestedOutput } 
 import { JsonNumber, type JsonObject } from '../core/json.js';
 import type { Traits } from '../core/replica.js';
 import type { Signature } from '../core/signature.js';
+import { callerTraits } from './callers.js';
 import { bindInputs } from './inputs.js';
-import { asItem, bindOutputs, selectOutputs, unknownOutput } from './outputs.js';
+import { asItem, bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
 import { classify, labelMaps, type Ranking } from './ranking.js';
-
-/** Hints to a V2 server, which mean nothing to a model and so may be lost on the way to another protocol. */
-const TRANSPORT_PARAMETERS = ['content_type', 'headers', 'priority', 'timeout'];
-
-/** Their callers can read the model's metadata, which promises them tensors. */
-const TYPED_PROTOCOLS = ['v2', 'tfserving'];
 
 /** Fits one model's requests to its backend, and the backend's replies to the caller. */
 export class Binder {
@@ -44,7 +39,7 @@ export class Binder {
       table,
       item,
       outputs: this.#outputsToAsk(payload, signature),
-      parameters: this.#parameters(payload.parameters),
+      parameters: this.#parameters(payload, native ? [] : callerTraits(incoming).serverHints),
       form: keepsForm ? payload.form : undefined,
       named: keepsForm ? payload.named : undefined,
       index: native ? payload.index : undefined,
@@ -63,13 +58,16 @@ export class Binder {
     if (native && response.relay) return response;
 
     const wanted = this.#wanted(payload);
-    const ranks = topK !== undefined && !TYPED_PROTOCOLS.includes(incoming.protocol);
+    const { readsMetadata, needsTensors } = callerTraits(incoming);
+    const ranks = topK !== undefined && !readsMetadata;
     // Row text goes back to a caller of the backend's own protocol just as the backend wrote it.
-    const isUntouched = native && !wanted && !ranks && !declared && incoming.protocol !== 'v2';
+    const isUntouched = native && !wanted && !ranks && !declared && !needsTensors;
     let answer = isUntouched ? response : bindOutputs(response, specs, native);
+    if (response.table && !native && !(readsMetadata && specs.length > 0)) answer = withPlainCells(answer);
     if (answer.relay) answer = { ...answer, relay: undefined };
     if (wanted && !this.traits.selectsOutputs) answer = selectOutputs(answer, wanted);
-    if (payload.outputs?.some(({ parameters }) => parameters)) answer = this.#classified(answer, payload.outputs);
+    if (payload.outputs?.some(({ parameters }) => parameters))
+      answer = this.#classified(answer, payload.outputs, request);
     if (ranks) answer = this.#ranked(answer, topK);
     return request.item ? asItem(answer, specs) : answer;
   }
@@ -95,9 +93,9 @@ export class Binder {
     return this.traits.selectsOutputs ? asked : undefined;
   }
 
-  #parameters(parameters: JsonObject | undefined): JsonObject | undefined {
-    if (!parameters || this.traits.protocol === 'v2') return parameters;
-    const own = new Map([...parameters].filter(([key]) => !TRANSPORT_PARAMETERS.includes(key)));
+  #parameters({ parameters }: Payload, dropped: readonly string[] = []): JsonObject | undefined {
+    if (!parameters) return undefined;
+    const own = new Map([...parameters].filter(([key]) => !dropped.includes(key)));
     if (own.size === 0) return undefined;
     if (this.traits.parameters) return own;
     throw new GatewayError(
@@ -106,11 +104,11 @@ export class Binder {
     );
   }
 
-  #classified(response: InferResponse, requested: readonly RequestedOutput[]): InferResponse {
-    const backendDid = (datatype: string) => datatype === 'BYTES' && this.traits.protocol === 'v2';
+  #classified(response: InferResponse, requested: readonly RequestedOutput[], request: InferRequest): InferResponse {
+    if (request.outputs?.some(({ parameters }) => classesOf(parameters) !== undefined)) return response;
     const outputs = response.outputs.map((output) => {
       const k = classesOf(requested.find(({ name }) => name === output.name)?.parameters);
-      return k === undefined || backendDid(output.datatype) ? output : classify(output, k, this.ranking);
+      return k === undefined ? output : classify(output, k, this.ranking);
     });
     return { ...response, outputs };
   }

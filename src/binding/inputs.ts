@@ -9,7 +9,7 @@ import { fitsDouble, splitColumns, stackIfExact } from '../core/table.js';
 import { formatShape, JSON_ROWS, labelOf, positionOf, type Tensor } from '../core/tensor.js';
 import { imageToTensor, looksLikeImage } from '../formats/image.js';
 import { toJsonRows } from '../json/from-tensor.js';
-import { fromBase64Codec } from './codecs.js';
+import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
 import { type Match, matchInputs, refuseDataAsHeader } from './match.js';
 
 export interface InputRules {
@@ -33,7 +33,8 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
   const typed = matches.some(isImage) ? await decodeImages(matches, rules.image) : matches;
   let keptAxis = false;
   const inputs = typed.map(([spec, sentTensor]) => {
-    const tensor = withDatatype({ ...sentTensor, name: spec.name }, spec);
+    const asDeclared = withDatatype({ ...sentTensor, name: spec.name }, spec);
+    const tensor = native ? asDeclared : fromDeclaredBase64(asDeclared, spec);
     // One item has been given a batch axis. If that makes it one rank too many, it was whole already.
     const isWhole = (payload.item || isImage([spec, sentTensor])) && hasSpareAxis(tensor.shape, spec);
     keptAxis ||= !isWhole;

@@ -1,4 +1,5 @@
 import type { ModelSettings } from '../config/model-schema.js';
+import { isFloat } from '../core/datatype.js';
 import { GatewayError, quote } from '../core/errors.js';
 import { type Incoming, type InferRequest, type InferResponse, isStateful, type Payload } from '../core/inference.js';
 import type { Traits } from '../core/replica.js';
@@ -97,9 +98,12 @@ function blamesInput(error: unknown): error is GatewayError {
 function wasMended({ inputs: sent }: Payload, { inputs, maxRows = Infinity, signature }: InferRequest): boolean {
   if (signature.inputs.length === 0) return false;
   if ((commonRows(inputs) ?? 0) > maxRows) return true;
-  return inputs.some(({ name, datatype, shape }) => {
-    const before = sent.find((tensor) => tensor.name === name) ?? sent[0]!;
-    return !sameShape(before.shape, shape) || (!before.untyped && before.datatype !== datatype);
+  const byName = new Map(sent.map((tensor) => [tensor.name, tensor]));
+  return inputs.some(({ name, datatype, shape, nulls }) => {
+    const before = byName.get(name) ?? sent[0]!;
+    // With no datatype on the wire, a cast shows only where it respells a value, such as 3.0 as 3.
+    const wasCast = before.untyped ? isFloat(before.datatype) && !isFloat(datatype) : before.datatype !== datatype;
+    return wasCast || !sameShape(before.shape, shape) || (before.nulls !== undefined && !nulls);
   });
 }
 

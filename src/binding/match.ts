@@ -9,6 +9,7 @@ import { records } from '../json/from-tensor.js';
 import { parseJson } from '../json/read.js';
 import { jsonRows } from '../json/to-tensor.js';
 import { writeJson } from '../json/write.js';
+import { type Finder, finderOf, namesOf, namesTakenBy } from './names.js';
 
 export type Match = readonly [InputSpec, Tensor];
 
@@ -24,11 +25,22 @@ export function matchInputs(payload: Payload, signature: Signature): Match[] {
     if (lone && tensors.length === 1 && !(signature.table && specs.length > 1)) return [[lone, tensors[0]!]];
     return byPosition(tensors, signature);
   }
-  if (specs.length === 1 && !Array.isArray(lone!.columns) && !find(tensors, lone!.name, payload)) {
+  const find = finderOf(payload, specs);
+  if (specs.length === 1 && !Array.isArray(lone!.columns) && !sentWhole(lone!, payload, find)) {
     return [[lone!, wholePayload(lone!, payload, signature)]];
   }
   if (specs.length > 1 && specs.every(({ name }) => name === '')) return byPosition(tensors, signature);
-  return byName(payload, signature);
+  return byName(payload, signature, find);
+}
+
+/** The tensor under an input's name, unless that is only one of the columns that make up the input. */
+function sentWhole(spec: InputSpec, { inputs, table }: Payload, find: Finder): Tensor | undefined {
+  const { name, columns, shape } = spec;
+  const tensor = find(name);
+  if (!tensor || !isColumn(tensor.shape)) return tensor;
+  if (typeof columns === 'object') return columns.some((column) => find(column) === tensor) ? undefined : tensor;
+  const isMatrix = columns === 'as-sent' || (table && shape?.length === 2 && !isColumn(shape));
+  return isMatrix && inputs.length > 1 ? undefined : tensor;
 }
 
 function byPosition(tensors: readonly Tensor[], { inputs: specs, table }: Signature): Match[] {
@@ -52,24 +64,23 @@ function needsNames(specs: readonly InputSpec[], tensor: Tensor): GatewayError {
   );
 }
 
-function byName(payload: Payload, { inputs: specs, anyName }: Signature): Match[] {
+function byName(payload: Payload, { inputs: specs, anyName }: Signature, find: Finder): Match[] {
   const { inputs: tensors } = payload;
   const unused = new Set(tensors);
   const missing: string[] = [];
-  const take = (name: string): Tensor | undefined => {
-    const tensor = find(tensors, name, payload);
-    if (tensor) unused.delete(tensor);
+  const take = (tensor: Tensor): Tensor => {
+    unused.delete(tensor);
     return tensor;
   };
   const matches = specs.flatMap((spec): Match[] => {
-    const direct = take(spec.name);
-    if (direct) return [[spec, direct]];
-    const names = Array.isArray(spec.columns) ? (spec.columns as readonly string[]) : [spec.name];
-    const columns = names.map(take);
-    if (columns.every((column) => column !== undefined)) return [[spec, stack(spec, columns)]];
-    if (anyName && specs.length === 1 && tensors.length === 1 && !payload.table)
-      return [[spec, take(tensors[0]!.name)!]];
-    if (!spec.optional) missing.push(...names.filter((_, at) => !columns[at]));
+    const names = namesTakenBy(spec);
+    const whole = typeof spec.columns === 'object' ? sentWhole(spec, payload, find) : find(spec.name);
+    if (whole) return [[spec, take(whole)]];
+    const columns = names.map(find);
+    if (columns.every((column) => column !== undefined)) return [[spec, stack(spec, columns.map(take))]];
+    if (anyName && specs.length === 1 && tensors.length === 1 && !payload.table) return [[spec, take(tensors[0]!)]];
+    // An optional input may be left out, but not in part.
+    if (!spec.optional || columns.some(Boolean)) missing.push(...names.filter((_, at) => !columns[at]));
     return [];
   });
   const kind = payload.table ? 'column' : 'input';
@@ -78,20 +89,11 @@ function byName(payload: Payload, { inputs: specs, anyName }: Signature): Match[
     throw badRequest(`missing ${kind} ${quoteAll(missing)}; got ${namesOf(tensors)}. Send each by name${hint}`);
   }
   if (unused.size > 0 && !payload.ignoreExtraInputs) {
-    const known = specs.flatMap(({ name, columns }) => (Array.isArray(columns) ? columns : [name]));
-    throw badRequest(`unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(known)}`);
+    throw badRequest(
+      `unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(specs.flatMap(namesTakenBy))}`,
+    );
   }
   return matches;
-}
-
-/** A table's header is typed by people, so there a name that differs only in case or spaces counts, if it is alone. */
-function find(tensors: readonly Tensor[], name: string, { table }: Payload): Tensor | undefined {
-  const exact = tensors.find((tensor) => tensor.name === name);
-  if (exact || table !== 'ordered') return exact;
-  const loosely = (text: string) => text.trim().toLowerCase();
-  const alike = tensors.filter((tensor) => loosely(tensor.name) === loosely(name));
-  if (alike.length > 1) throw badRequest(`the columns ${namesOf(alike)} could each be ${quote(name)}; rename one`);
-  return alike[0];
 }
 
 /** Named tensors for a model whose one input has none of their names. */
@@ -135,8 +137,4 @@ function stack(spec: InputSpec, columns: readonly Tensor[]): Tensor {
   const matrix = datatype ? stackColumns('', typed) : stackIfExact(typed);
   if (!matrix) throw badRequest(`the columns ${namesOf(columns)} differ in type, so they make no matrix`);
   return matrix;
-}
-
-function namesOf(items: readonly { readonly name: string }[]): string {
-  return quoteAll(items.map(({ name }) => name));
 }

@@ -2,9 +2,10 @@ import { cast } from '../core/cast.js';
 import { attempt, badRequest, quote, quoteAll } from '../core/errors.js';
 import type { InferResponse, RequestedOutput } from '../core/inference.js';
 import type { OutputSpec } from '../core/signature.js';
+import { isColumn, splitColumns } from '../core/table.js';
 import { JSON_ROWS, type Tensor } from '../core/tensor.js';
 import { typeRows } from '../json/type-rows.js';
-import { fromBase64Codec } from './codecs.js';
+import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
 import { declaredRank } from './inputs.js';
 
 /** The name of an output that neither the backend nor the signature names. */
@@ -18,11 +19,12 @@ export function specOf(output: Tensor, specs: readonly OutputSpec[]): OutputSpec
 
 /** Names, types and ranks a reply as the signature has it. Metadata can be wrong, so this never refuses. */
 export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[], native: boolean): InferResponse {
-  const typed = typeRows(response);
-  const outputs = typed.outputs.map((output): Tensor => {
-    const spec = specOf(output, specs);
+  const typed = native ? typeRows(response) : asDeclaredTable(typeRows(response), specs);
+  const byPosition = typed.outputs.length === specs.length && typed.outputs.every(({ name }) => name === '');
+  const outputs = typed.outputs.map((output, at, all): Tensor => {
+    const spec = byPosition ? specs[at] : output.name === '' ? undefined : specOf(output, specs);
+    const name = spec?.name || output.name || (all.length > 1 ? `${UNNAMED_OUTPUT}-${at}` : UNNAMED_OUTPUT);
     const { datatype, shape, data, parameters, mediaType, nulls } = spec ? fit(output, spec) : output;
-    const name = spec?.name || output.name || UNNAMED_OUTPUT;
     const bound = { name, datatype, shape, data, parameters, mediaType, nulls };
     return native ? bound : fromBase64Codec(bound);
   });
@@ -31,10 +33,27 @@ export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[
   return native ? { ...typed, outputs, table } : { ...typed, outputs, table, form: undefined, extras: undefined };
 }
 
+/** Splits a lone unnamed matrix by position, for a model that declares an output for each of its columns. */
+function asDeclaredTable(response: InferResponse, specs: readonly OutputSpec[]): InferResponse {
+  const [matrix, ...others] = response.outputs;
+  const declaresColumns = specs.length > 1 && specs.every(({ shape }) => shape && isColumn(shape));
+  const columns = declaresColumns && matrix?.name === '' && others.length === 0 && attempt(() => splitColumns(matrix));
+  return columns && columns.length === specs.length ? { ...response, outputs: columns, table: true } : response;
+}
+
+/** V2 gives a table's columns the shape `[N,1]`, even in its metadata, where other protocols have a value per cell. */
+export function withPlainCells(table: InferResponse): InferResponse {
+  const plain = (column: Tensor) => (isColumn(column.shape) ? { ...column, shape: [column.shape[0]!] } : column);
+  return { ...table, outputs: table.outputs.map(plain) };
+}
+
 function fit(output: Tensor, spec: OutputSpec): Tensor {
   const { datatype } = spec;
   const typed = (output.untyped && datatype && attempt(() => cast(output, datatype))) || output;
-  return typed.mediaType === JSON_ROWS ? typed : { ...typed, shape: declaredRank(typed.shape, spec) };
+  if (typed.mediaType === JSON_ROWS) return typed;
+  // Only JSON has to spell bytes as base64. What came typed is the bytes themselves.
+  const decoded = output.untyped ? fromDeclaredBase64(typed, spec) : typed;
+  return { ...decoded, shape: declaredRank(typed.shape, spec) };
 }
 
 /** The outputs that were asked for, in that order, for a backend that cannot pick them itself. */

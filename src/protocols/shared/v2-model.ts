@@ -23,7 +23,7 @@ export type ModelMetadata = {
 export function modelMetadata(model: ModelView, signature: Signature): ModelMetadata {
   return {
     name: model.name,
-    versions: signature.versions?.length ? signature.versions : [model.version],
+    versions: signature.versions ?? [model.version],
     platform: signature.platform ?? '',
     inputs: tensorMetadata(signature.inputs, 'input'),
     outputs: tensorMetadata(signature.outputs, 'output'),
