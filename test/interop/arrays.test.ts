@@ -1,9 +1,12 @@
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { v2Handler } from '../support/v2.js';
 import { runClient } from './clients.js';
-import { type DjlArray, djlDecode, djlEncode } from './peers/index.js';
+import { type DjlArray, djlDecode, djlEncode, environment } from './peers/index.js';
+
+// A first run installs these, for which a test's own time limit is too short.
+beforeAll(() => Promise.all([environment('clients'), djlEncode([])]));
 
 /** An echo over V2's JSON, so that the gateway has to read every value and write it again. */
 async function startEcho() {

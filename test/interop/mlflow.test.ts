@@ -1,9 +1,12 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { startGateway, startModel } from '../support/gateway.js';
 import { recorded } from '../support/recorded.js';
 import { tensor } from '../support/v2.js';
 import { expectBatched, expectParity, sample, usePeer } from './parity.js';
 import { forestOnnx, startMlflow, startMlflow1 } from './peers/index.js';
+
+// A first run installs this, for which a test's own time limit is too short.
+beforeAll(() => forestOnnx());
 
 const MODES = [false, true].flatMap((batching) => [false, true].map((mlmodel) => ({ batching, mlmodel })));
 

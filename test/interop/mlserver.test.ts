@@ -1,12 +1,15 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { startGateway } from '../support/gateway.js';
 import { only, recorded } from '../support/recorded.js';
 import { tensor } from '../support/v2.js';
 import { runClient } from './clients.js';
 import { expectBatched, expectParity, modelsOn, sample, usePeer } from './parity.js';
-import { startMlserver } from './peers/index.js';
+import { environment, startMlserver } from './peers/index.js';
 
 const MODELS = ['forest', 'table', 'xgboost', 'lightgbm', 'mlflow-forest', 'mlflow-table', 'echo', 'onnx'];
+
+// A first run installs this, for which a test's own time limit is too short.
+beforeAll(() => environment('clients'));
 
 const peer = usePeer(startMlserver);
 const start = (settings) => startGateway(modelsOn({ type: 'v2', url: peer.url }, MODELS, settings));

@@ -1,10 +1,13 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { startGateway, startModel } from '../support/gateway.js';
 import { recorded } from '../support/recorded.js';
 import { tensor } from '../support/v2.js';
 import { runClient } from './clients.js';
 import { expectBatched, expectParity, sample, usePeer } from './parity.js';
 import { forestOnnx, startSeldon } from './peers/index.js';
+
+// A first run installs this, for which a test's own time limit is too short.
+beforeAll(() => forestOnnx());
 
 const start = (peer, batching) => startModel({ type: 'seldon', url: peer.url }, { batching });
 
