@@ -77,7 +77,7 @@ async function runTrials(subject: Subject): Promise<Trial> {
   }
   if (safe[0]) return { ...safe[0], largestDifference: Math.max(...safe.map((trial) => trial.largestDifference!)) };
   const reason = 'its signature says too little to make up rows, and it has no example';
-  return closest ?? { verdict: 'untested', reason, inconclusive: 'refused', samples: [] };
+  return closest ?? { verdict: 'untested', reason, inconclusive: true, samples: [] };
 }
 
 function finite(value: number | undefined): number | undefined {

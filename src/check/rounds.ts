@@ -35,8 +35,9 @@ export function* roundsOf({ example, batching }: ModelSettings, signature: Signa
   }
   if (!sampleRow(signature, 0)) return;
   for (const [at, scale] of SCALES.entries()) {
+    const length = padded.length > 0 ? 4 + 3 * at : undefined;
     // Rows of one range would hide a model that scales by the largest value in the batch.
-    const optionsOf = (variant: number) => ({ scale: scale * (0.5 + scatter(variant, -1) / 2) });
+    const optionsOf = (variant: number) => ({ scale: scale * (0.5 + scatter(variant, -1) / 2), length });
     yield round(at, (variant) => sampleRow(signature, variant, optionsOf(variant))!);
   }
 }

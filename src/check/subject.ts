@@ -77,6 +77,10 @@ export class Subject {
     return key;
   }
 
+  async isPadded(request: InferRequest): Promise<boolean> {
+    return (await this.keyOf(request)) !== batchKey(request, newContext());
+  }
+
   /** Sends one-row requests of one key as one call, and gives each its part of the reply. */
   together(requests: readonly InferRequest[]): Promise<InferResponse[]> {
     const members: InferRequest[] = [];

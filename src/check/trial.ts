@@ -23,7 +23,7 @@ export interface Trial {
   readonly verdict: Verdict;
   readonly reason: string;
   /** Other rows may do better. */
-  readonly inconclusive?: 'refused' | 'uniform';
+  readonly inconclusive?: boolean;
   readonly largestDifference?: number;
   readonly samples: readonly Sample[];
 }
@@ -37,7 +37,7 @@ export async function runTrial(subject: Subject, rows: readonly Json[]): Promise
     const reason = refusal
       ? `it refused ${samples.length > 0 ? 'most' : 'all'} sample rows: ${refusal}`
       : 'too few sample rows could share a call';
-    return { verdict: 'untested', reason, inconclusive: 'refused', samples };
+    return { verdict: 'untested', reason, inconclusive: true, samples };
   }
   try {
     return { ...(await judge(subject, samples, limit!)), samples };
@@ -92,7 +92,11 @@ async function judge(subject: Subject, samples: readonly Sample[], limit: number
   }
   if (notesVary) return { verdict: 'impossible', reason: FLAW_TEXT.metadata_varies };
   if (samples.every(({ answer }) => compare(answer, samples[0]!.answer).same)) {
-    return { verdict: 'untested', reason: 'it gave every sample row the same answer', inconclusive: 'uniform' };
+    return { verdict: 'untested', reason: 'it gave every sample row the same answer', inconclusive: true };
+  }
+  if (padding && !(await Promise.all(samples.map(({ request }) => subject.isPadded(request)))).includes(true)) {
+    const reason = 'no sample row was padded; see that `padding` names its inputs and has buckets for their lengths';
+    return { verdict: 'untested', reason, inconclusive: true };
   }
   const reason = `rows got the same answers alone and together${padding ? ', padded or not' : ''}`;
   return { verdict: 'safe', reason, largestDifference };

@@ -1,7 +1,4 @@
 import { fileURLToPath } from 'node:url';
-import { discover, readSignatures } from '../init/discover.js';
-import { configOf } from '../init/draft.js';
-import { applyExamples } from '../init/examples.js';
 import type { InitOptions } from './init.js';
 
 const DEMO = fileURLToPath(new URL('../../config/gateway.yaml', import.meta.url));
@@ -26,6 +23,12 @@ export async function sourceOf(
     }
     return { file: config ?? DEMO };
   }
+  // Only now, so that serving a file loads none of this.
+  const [{ discover, readSignatures }, { applyExamples }, { configOf }] = await Promise.all([
+    import('../init/discover.js'),
+    import('../init/examples.js'),
+    import('../init/draft.js'),
+  ]);
   const draft = await discover(targets, model);
   if (example.length > 0) await readSignatures(draft);
   applyExamples(draft, example);

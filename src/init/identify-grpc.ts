@@ -37,7 +37,9 @@ export async function identifyGrpc(url: string): Promise<Server> {
     const about = await ask<{ name: string; version: string }>(rpc('ServerMetadata'), {});
     if (!(about instanceof GatewayError)) {
       const index = await ask<Index>(rpc('RepositoryIndex'), { ready: true });
-      const ready = index instanceof GatewayError ? undefined : index.models.filter(({ state }) => state === 'READY');
+      // MLServer spells it `State.READY` here.
+      const isReady = ({ state }: { state: string }) => /^(State\.)?READY$/.test(state);
+      const ready = index instanceof GatewayError ? undefined : index.models.filter(isReady);
       const product = `${about.name} ${about.version}`.trim();
       return { type: 'v2-grpc', product, models: ready?.map(({ name }) => name) ?? 'unlisted' };
     }

@@ -123,6 +123,14 @@ describe('the batching verdict', () => {
     expect((await check(onnx('fixed_batch'), { batching: { fixedRows: 4 } })).batching.verdict).toBe('safe');
   });
 
+  test('padding that never applies is not vouched for', async () => {
+    const { batching } = await checkRows((rows) => rows.map(sum), { batching: { padding: { values: { ids: 0 } } } });
+    expect(batching).toMatchObject({
+      verdict: 'untested',
+      reason: expect.stringContaining('no sample row was padded'),
+    });
+  });
+
   test.each([{}, { example: { x: [1.5, 2.5, 3.5, 4.5] } }])('padding must not change an answer: %j', async (rest) => {
     const padded = (value) => ({ ...rest, batching: { padding: { values: { x: value }, buckets: [4] } } });
     const sums = (rows) => rows.map(sum);

@@ -111,10 +111,13 @@ describe('telling servers apart', () => {
   test.each(['grpc://', 'http://', ''])('finds V2 over gRPC at %s', async (scheme) => {
     const { url, port } = await startGrpcServer({
       ServerMetadata: () => ({ name: 'triton', version: '2' }),
-      RepositoryIndex: () => ({ models: [{ name: 'm', state: 'READY' }] }),
+      RepositoryIndex: () => ({
+        models: ['READY', 'State.READY', 'UNAVAILABLE'].map((state) => ({ name: state, state })),
+      }),
       ModelMetadata: () => DOUBLING_METADATA,
     });
-    const { backends, yaml } = await initialise([`${scheme}127.0.0.1:${port}`]);
+    const { backends, models, yaml } = await initialise([`${scheme}127.0.0.1:${port}`]);
+    expect(Object.keys(models)).toEqual(['READY', 'State.READY']);
     expect(backends.triton).toMatchObject({ type: 'v2-grpc', url: [url] });
     expect(yaml).toContain('# takes x FP32 [-1,-1]');
   });
