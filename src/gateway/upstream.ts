@@ -1,5 +1,6 @@
 import type { BackendSettings, RemoteSettings } from '../config/backend-schema.js';
 import { fingerprintOf } from '../config/files.js';
+import type { Clock } from '../core/clock.js';
 import type { Replica, Traits } from '../core/replica.js';
 import { httpBackend } from '../protocols/backends.js';
 import type { Peer } from '../upstream/balancer.js';
@@ -35,7 +36,7 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
     const replica = await openOnnx(settings, (message) => log.warn({ backend: name }, message));
     return { ...common, traits: ONNX_TRAITS, replica, peers: () => [] };
   }
-  const { traits, connect } = await transportOf(settings);
+  const { traits, connect } = await transportOf(settings, clock);
   const roster = new Roster({
     endpoints: endpointsOf(settings),
     connect,
@@ -56,10 +57,20 @@ interface Transport {
   connect(endpoint: Endpoint): Replica;
 }
 
-async function transportOf(settings: RemoteSettings): Promise<Transport> {
+async function transportOf(settings: RemoteSettings, clock: Clock): Promise<Transport> {
   const backend = httpBackend(settings);
-  if (!backend) throw new Error('gRPC backends are not built yet');
+  if (!backend) return grpcTransport(settings, clock);
   if (settings.url.some((url) => !url.startsWith('http')))
     throw new Error(`a ${settings.type} backend needs an http(s) URL`);
   return { traits: backend, connect: (endpoint) => new HttpReplica(backend, settings, endpoint) };
+}
+
+/** Imported on demand, so that a gateway without gRPC never loads its libraries. */
+async function grpcTransport(settings: RemoteSettings, clock: Clock): Promise<Transport> {
+  const { GrpcReplica } = await import('../grpc/replica.js');
+  const backend =
+    settings.type === 'v2-grpc'
+      ? (await import('../protocols/v2/grpc-backend.js')).v2GrpcBackend
+      : (await import('../protocols/tfserving/grpc-backend.js')).tfservingGrpcBackend;
+  return { traits: backend, connect: (endpoint) => new GrpcReplica(backend, settings, endpoint, clock) };
 }

@@ -4,6 +4,7 @@ import { ConfigError } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
 import { Runtime, type RuntimeOptions } from '../gateway/runtime.js';
+import type { GrpcListener } from '../grpc/listener.js';
 import { type App, createApp } from './app.js';
 import { type Listener, listenHttp, tlsOptions } from './listener.js';
 
@@ -27,6 +28,7 @@ export class GatewayServer {
   readonly #scrape: () => Promise<string>;
   readonly #listeners: Listener[] = [];
   readonly #started: Settings;
+  #grpc: GrpcListener | undefined;
   #closing: Promise<void> | undefined;
 
   private constructor(
@@ -57,9 +59,14 @@ export class GatewayServer {
         listenHttp(createApp(this.runtime, { port: own, scrape: this.#scrape }), own, server),
       );
     }
+    if (server.grpcPort !== undefined) {
+      const { listenGrpc } = await import('../grpc/listener.js');
+      this.#grpc = await listenGrpc(this.runtime, server.grpcPort, server);
+      this.#listeners.push(this.#grpc);
+    }
     const host = ['0.0.0.0', '::'].includes(server.host) ? '127.0.0.1' : server.host;
     const url = `${server.tls ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
-    return { url, port, mountPorts };
+    return { url, port, grpcPort: this.#grpc?.port, mountPorts };
   }
 
   /** Serves a new config, or throws and goes on with the old. Says whether anything had changed. */
@@ -84,6 +91,7 @@ export class GatewayServer {
     const { runtime } = this;
     const { drainDelay, drainTimeout } = runtime.deployment.settings.server;
     runtime.accepting = false;
+    this.#grpc?.unready();
     if (drainDelay > 0 && this.#listeners.length > 0) await sleep(drainDelay);
     for (const model of runtime.deployment.models.values()) model.drain();
     await Promise.all(this.#listeners.map((listener) => listener.close(drainTimeout)));

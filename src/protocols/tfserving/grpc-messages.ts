@@ -1,0 +1,78 @@
+import { bytesPerElement } from '../../core/datatype.js';
+import { rawOf } from '../../core/raw.js';
+import { byteSize, elementCount, isBytes, type Tensor, type TensorData } from '../../core/tensor.js';
+import { codecOf, rpcOf } from '../../grpc/codec.js';
+import { findTfType, readTensorProto, tfTypeOf } from '../shared/tensor-proto.js';
+
+// The messages of proto/tensorflow_serving.proto that callers and backends share.
+
+export const PREDICT = rpcOf('tensorflow.serving.PredictionService', 'Predict');
+export const GET_METADATA = rpcOf('tensorflow.serving.PredictionService', 'GetModelMetadata');
+export const GET_STATUS = rpcOf('tensorflow.serving.ModelService', 'GetModelStatus');
+export const SIGNATURE_DEF_MAP = codecOf('tensorflow.serving.SignatureDefMap');
+
+export interface ModelSpec {
+  readonly name: string;
+  readonly version?: { readonly value: string };
+  readonly version_label?: string;
+  readonly signature_name?: string;
+}
+
+interface TensorMessage {
+  readonly dtype: string;
+  readonly tensor_shape?: { readonly dim: readonly { readonly size: string }[] };
+  readonly tensor_content?: Buffer;
+  readonly [field: `${string}_val`]: TensorData;
+}
+
+export type TensorMap = Readonly<Record<string, TensorMessage>>;
+
+/** Other protocols allow any text as a version. */
+export function isVersionNumber(version: string): boolean {
+  return /^\d{1,19}$/.test(version) && BigInt(version) < 2n ** 63n;
+}
+
+/** A map has no order on the wire, and servers vary it from call to call. */
+export function byName(a: { readonly name: string }, b: { readonly name: string }): number {
+  return a.name < b.name ? -1 : 1;
+}
+
+function shapeOf({ tensor_shape }: TensorMessage): number[] {
+  return tensor_shape?.dim.map(({ size }) => Number(size)) ?? [];
+}
+
+/** `maxBytes` bounds what their short value lists expand to, all together. */
+export function readTensors(map: TensorMap, maxBytes: number): Tensor[] {
+  let bytesLeft = maxBytes;
+  const tensors = Object.entries(map).map(([name, message]) => {
+    const values = ({ field, carrier }: ReturnType<typeof tfTypeOf>): Tensor => {
+      const data = message[field as `${string}_val`]!;
+      return { name, datatype: carrier, shape: [data.length], data };
+    };
+    const { dtype, tensor_content: content } = message;
+    const tensor = readTensorProto(name, { dtype, shape: shapeOf(message), content, values }, bytesLeft);
+    bytesLeft -= byteSize(tensor);
+    return tensor;
+  });
+  return tensors.sort(byName);
+}
+
+/** The least that the tensors will take, from their shapes alone. */
+export function declaredSize(map: TensorMap): number {
+  return Object.values(map).reduce((size, message) => {
+    const datatype = findTfType(message.dtype)?.datatype ?? 'BYTES';
+    return size + Math.abs(elementCount(shapeOf(message))) * (datatype === 'BYTES' ? 4 : bytesPerElement(datatype));
+  }, 0);
+}
+
+export function writeTensors(tensors: readonly Tensor[], encoding: 'content' | 'typed'): TensorMap {
+  return Object.fromEntries(
+    tensors.map((tensor) => {
+      const { name, field } = tfTypeOf(tensor.datatype);
+      const values =
+        encoding === 'typed' || isBytes(tensor.data) ? { [field]: tensor.data } : { tensor_content: rawOf(tensor) };
+      const dim = tensor.shape.map((size) => ({ size: String(size) }));
+      return [tensor.name, { dtype: name, tensor_shape: { dim }, ...values }];
+    }),
+  );
+}

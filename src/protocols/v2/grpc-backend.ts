@@ -1,0 +1,132 @@
+import { attempt, GatewayError, quote, readingReply } from '../../core/errors.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Signature } from '../../core/signature.js';
+import type { Tensor } from '../../core/tensor.js';
+import { codecOf } from '../../grpc/codec.js';
+import { type GrpcBackend, ifAnswered } from '../../grpc/protocol.js';
+import {
+  fromDims,
+  type Parameter,
+  type Parameters,
+  readParameters,
+  readTensors,
+  rpc,
+  type TensorMessage,
+  writeParameters,
+  writeTensors,
+} from './grpc-messages.js';
+import { toSignature } from './metadata.js';
+import { asText, toResponse, wireInputs, wireParameters } from './payload.js';
+import { V2_TRAITS } from './traits.js';
+
+interface InferReply {
+  readonly model_version: string;
+  readonly id: string;
+  readonly parameters: Parameters;
+  readonly outputs: readonly TensorMessage[];
+  readonly raw_output_contents: readonly Buffer[];
+}
+
+interface MetadataReply {
+  readonly versions: readonly string[];
+  readonly platform: string;
+  readonly inputs: readonly TensorMessage[];
+  readonly outputs: readonly TensorMessage[];
+  readonly properties: Readonly<Record<string, Buffer>>;
+}
+
+interface ConfigReply {
+  readonly config?: { max_batch_size: number; input: readonly { name: string; optional: boolean }[] };
+}
+
+type Server = Signature['server'];
+
+const PARAMETER = codecOf('inference.InferParameter');
+
+/** MLServer and KServe, which have neither Triton's model config nor its two later kinds of parameter. */
+function isPython(server: Server): boolean {
+  return server?.name === 'mlserver' || server?.name === 'kserve';
+}
+
+export const v2GrpcBackend: GrpcBackend = {
+  ...V2_TRAITS,
+  rpc: rpc('ModelInfer'),
+
+  encode(request) {
+    const { server } = request.signature;
+    const write = (parameters: JsonObject | undefined) => exactParameters(parameters, server);
+    // KServe builds a table from typed contents only.
+    const wantsRaw = !(request.table && server?.name === 'kserve');
+    const { messages, raw } = writeTensors(wireInputs(request).map(withDeclaredCodec), wantsRaw, write);
+    return {
+      model_name: request.model,
+      model_version: request.version,
+      id: request.id,
+      parameters: write(wireParameters(request)),
+      inputs: messages,
+      outputs: request.outputs?.map(({ name, parameters }) => ({ name, parameters: write(parameters) })),
+      raw_input_contents: raw,
+    };
+  },
+
+  decode({ id, model_version, outputs, parameters, raw_output_contents: raw }: InferReply) {
+    return toResponse(
+      id || undefined,
+      model_version || undefined,
+      readTensors(outputs, raw),
+      readParameters(parameters),
+    );
+  },
+
+  async describe(name, selector, ask) {
+    const model = { name, version: selector.version };
+    const [about, metadata] = await Promise.all([
+      ifAnswered(ask<NonNullable<Server>>(rpc('ServerMetadata'), {})),
+      ifAnswered(ask<MetadataReply>(rpc('ModelMetadata'), model), selector),
+    ]);
+    const server = about && { name: about.name, extensions: about.extensions };
+    const hasConfig = metadata?.inputs.length && !isPython(server);
+    const { config } = (hasConfig && (await ifAnswered(ask<ConfigReply>(rpc('ModelConfig'), model)))) || {};
+    return toSignature({
+      server,
+      versions: metadata?.versions,
+      platform: metadata?.platform,
+      contentType: codecIn(metadata?.properties.content_type),
+      inputs: metadata?.inputs.map(described) ?? [],
+      outputs: metadata?.outputs.map(described) ?? [],
+      maxBatchSize: config?.max_batch_size,
+      optionalInputs: config?.input.filter((input) => input.optional).map((input) => input.name),
+    });
+  },
+
+  ready: async (name, { version }, ask) =>
+    (await ifAnswered(ask<{ ready: boolean }>(rpc('ModelReady'), { name, version })))?.ready ?? false,
+  healthy: async (ask) => (await ask<{ ready: boolean }>(rpc('ServerReady'), {})).ready,
+};
+
+function described({ name, datatype, shape, parameters }: TensorMessage) {
+  const contentType = parameters.content_type?.string_param;
+  return { name, datatype, shape: readingReply(() => fromDims(name, shape)), contentType };
+}
+
+/** Field 6 of a model's metadata holds parameters on MLServer, and plain strings in the specification. */
+function codecIn(value: Buffer | undefined): string | undefined {
+  return value && (attempt(() => PARAMETER.decode<Parameter>(value))?.string_param ?? value.toString());
+}
+
+/** gRPC carries any bytes, but MLServer's `base64` codec wants text here too. */
+function withDeclaredCodec(tensor: Tensor): Tensor {
+  return tensor.parameters?.get('content_type') === 'base64' ? asText(tensor) : tensor;
+}
+
+/** Refuses a value that would not reach the model as it was sent. */
+function exactParameters(parameters: JsonObject | undefined, server: Server): Parameters {
+  const refuse = (key: string, mend: string): never => {
+    throw new GatewayError('not_implemented', `the backend's gRPC cannot carry the parameter ${quote(key)}; ${mend}`);
+  };
+  const written = writeParameters(parameters, (key) => refuse(key, 'send a string, a boolean or a 64-bit number'));
+  for (const [key, { double_param, uint64_param }] of isPython(server) ? Object.entries(written) : []) {
+    if ((double_param ?? uint64_param) !== undefined) refuse(key, 'send a string, a boolean or an INT64');
+  }
+  return written;
+}
