@@ -1,3 +1,5 @@
+import type { Operation } from '../core/inference.js';
+
 /** The ways in which a JSON body can hold a model's inputs. */
 export type LayoutName = 'item' | 'v2' | 'instances' | 'inputs' | 'split' | 'bare-split' | 'ndarray' | 'jsonData';
 
@@ -14,6 +16,8 @@ export interface Protocol {
   readonly layouts: readonly LayoutName[];
   /** It takes a file as the whole body. */
   readonly uploads?: boolean;
+  /** Where it has operations besides predicting, the same for them. */
+  readonly otherPaths?: Readonly<Partial<Record<Operation, Protocol['path']>>>;
 }
 
 const v1Path = (model: string): string => `/v1/models/${model}:predict`;
@@ -23,7 +27,13 @@ export const PROTOCOLS: readonly Protocol[] = [
   { name: 'json', title: 'Plain JSON', path: () => '', layouts: ['item'] },
   { name: 'v2', title: 'V2 (Open Inference)', path: (m) => `/v2/models/${m}/infer`, rivals: [], layouts: ['v2'] },
   { name: 'tfserving', title: 'TF Serving', path: v1Path, rivals: ['kserve-v1'], layouts: ['instances', 'inputs'] },
-  { name: 'kserve-v1', title: 'KServe V1', path: v1Path, layouts: ['instances'] },
+  {
+    name: 'kserve-v1',
+    title: 'KServe V1',
+    path: v1Path,
+    layouts: ['instances'],
+    otherPaths: { explain: (model) => `/v1/models/${model}:explain` },
+  },
   { name: 'seldon', title: 'Seldon', path: () => '/api/v1.0/predictions', layouts: ['ndarray', 'jsonData'] },
   { name: 'mlflow', title: 'MLflow', path: invocations, layouts: ['split', 'inputs', 'instances'] },
   { name: 'mlflow1', title: 'MLflow 1', path: invocations, layouts: ['bare-split', 'inputs', 'instances'] },
@@ -34,6 +44,7 @@ export const PROTOCOLS: readonly Protocol[] = [
     rivals: ['djl'],
     layouts: ['item', 'instances'],
     uploads: true,
+    otherPaths: { explain: (model) => `/explanations/${model}`, workflow: (model) => `/wfpredict/${model}` },
   },
   { name: 'djl', title: 'DJL', path: invocations, layouts: ['inputs', 'instances'], uploads: true },
   { name: 'sagemaker', title: 'SageMaker', path: invocations, layouts: ['instances', 'inputs'], uploads: true },

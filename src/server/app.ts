@@ -5,6 +5,7 @@ import { type Context, Hono } from 'hono';
 import type { HttpHeaders, HttpReply } from '../core/message.js';
 import type { Runtime } from '../gateway/runtime.js';
 import { type Arrival, createHandler } from './handler.js';
+import { addPages } from './pages.js';
 
 /** The bindings are absent where the app is called through `fetch`, with no socket behind it. */
 export type App = Hono<{ Bindings: Partial<HttpBindings> }>;
@@ -22,6 +23,7 @@ export function createApp(runtime: Runtime, { port, scrape }: AppOptions): App {
   if (port === undefined) {
     const { contentType } = runtime.env.metrics.registry;
     app.get('/metrics', async (c) => c.body(await scrape(), 200, { 'content-type': contentType }));
+    addPages(app, runtime, scrape);
   }
   app.all('*', async (c) => {
     const { incoming, outgoing } = c.env ?? {};
@@ -36,8 +38,6 @@ export function createApp(runtime: Runtime, { port, scrape }: AppOptions): App {
     });
     const headers = definedHeaders(reply);
     headers['content-length'] = String(reply.body.length);
-    // While draining, every answer tells its client to take its next request elsewhere.
-    if (!runtime.accepting) headers.connection = 'close';
     outgoing.writeHead(reply.status, headers).end(reply.body);
     return RESPONSE_ALREADY_SENT;
   });

@@ -1,0 +1,79 @@
+import type { Field, ModelDetail, RouteInfo, TensorInfo } from '../../ui/wire.js';
+import { isObject } from '../core/json.js';
+import type { InputSpec } from '../core/signature.js';
+import { type Profile, profileOf } from '../examples/profile.js';
+import { PROTOCOLS, pathOf } from '../examples/protocols.js';
+import { exampleRequests } from '../examples/requests.js';
+import { exampleRow, fieldsOf, takesJson, uploadTypes } from '../examples/row.js';
+import type { Exchange } from '../gateway/exchange.js';
+import type { Model } from '../gateway/model.js';
+import { jsonText } from '../json/write.js';
+
+/** Everything that the console shows about one model, but its traffic. */
+export async function detailOf(model: Model, exchange: Exchange): Promise<ModelDetail> {
+  const profile = await profileOf(model, exchange.deployment);
+  const { name, settings, signature } = profile;
+  const uploads = uploadTypes(profile);
+  const knowsInputs = Boolean(signature?.inputs.length);
+  return {
+    name,
+    description: settings.description,
+    route: routeOf(model, exchange),
+    signature: signature && { inputs: signature.inputs.map(infoOf), outputs: signature.outputs.map(infoOf) },
+    fields: formFields(profile),
+    uploads,
+    prefersFile: uploads.length > 0 && settings.example === undefined && (knowsInputs || !takesJson(profile)),
+    protocols: PROTOCOLS.map((protocol) => ({
+      name: protocol.name,
+      title: protocol.title,
+      path: pathOf(protocol, profile),
+      uploads: protocol.uploads ?? false,
+    })),
+    preferredProtocol: await preferredProtocol(profile),
+  };
+}
+
+/** The outputs to ask for by name, where a caller that names none would not see them all. */
+export function allOutputs({ settings, signature }: Profile): readonly string[] | undefined {
+  const names = signature?.outputs.map(({ name }) => name) ?? [];
+  return names.length > (settings.defaultOutputs?.length ?? Infinity) ? names : undefined;
+}
+
+async function preferredProtocol(profile: Profile): Promise<string> {
+  if (allOutputs(profile) && profile.settings.topK === undefined) return 'v2';
+  const working = (await exampleRequests(profile)).map(({ protocol }) => protocol.name);
+  const own = profile.signature?.inputs.length ? undefined : profile.traits.protocol;
+  return own && (working.length === 0 || working.includes(own)) ? own : (working[0] ?? 'json');
+}
+
+function formFields(profile: Profile): Field[] {
+  const row = exampleRow(profile);
+  const inputs = profile.signature?.inputs ?? [];
+  const specs = fieldsOf(inputs).map(infoOf);
+  if (row === undefined) return specs.length > 0 ? specs : [{ name: '' }];
+  if (!isObject(row)) return [{ name: '', example: jsonText(row) }];
+  const known = new Map([...inputs.map(infoOf), ...specs].map((spec) => [spec.name, spec]));
+  const given = [...row].map(([name, value]) => ({ name, ...known.get(name), example: jsonText(value) }));
+  return [...given, ...specs.filter(({ name, optional }) => optional && !row.has(name))];
+}
+
+function infoOf({ name, datatype, shape, optional }: InputSpec): TensorInfo {
+  return { name, datatype, shape, optional };
+}
+
+function routeOf({ settings }: Model, exchange: Exchange): RouteInfo {
+  const { backend, split, fallback, shadow, batching, cache } = settings;
+  // A key learns nothing of the models that it may not use, not even their names.
+  const visible = new Set(exchange.models().map(({ name }) => name));
+  const shown = (name: string): string => (visible.has(name) ? name : 'another model');
+  const total = Object.values(split ?? {}).reduce((sum, weight) => sum + weight, 0);
+  return {
+    backend:
+      backend === undefined ? undefined : { name: backend, type: exchange.deployment.settings.backends[backend]!.type },
+    split: split && Object.entries(split).map(([name, weight]) => ({ model: shown(name), share: weight / total })),
+    fallback: fallback && shown(fallback),
+    shadow: shadow && shown(shadow.model),
+    batchRows: batching?.maxRows,
+    cached: cache !== undefined,
+  };
+}
