@@ -88,13 +88,11 @@ describe('raw tensors', () => {
       fc.nat(7),
       (datatype, bytes, offset) => {
         const raw = Buffer.concat([Buffer.alloc(offset), bytes]).subarray(offset);
-        let tensor;
         try {
-          tensor = tensorFromRaw('x', datatype, [-1], raw);
+          return rawOf(tensorFromRaw('x', datatype, [-1], raw)).equals(raw);
         } catch (error) {
           return error.status === 400;
         }
-        return rawOf(tensor).equals(raw);
       },
     );
     fc.assert(property, { seed: 1, numRuns: 2000 });

@@ -1,0 +1,78 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parseAllDocuments, stringify } from 'yaml';
+import { ROOT } from '../support/gateway.js';
+import { dashboardQueries } from '../support/queries.js';
+import { cached, installFromCondaForge, run } from './peers/environment.js';
+
+const HELM = ['kubernetes-helm=4.2.0'];
+const CHART = join(ROOT, 'deploy/helm/tensorgate');
+const scratch = mkdtempSync(join(tmpdir(), 'tensorgate-deploy-'));
+let helmPath = '';
+
+beforeAll(async () => {
+  helmPath = join(await cached('tools/helm', HELM, (dir) => installFromCondaForge(dir, HELM)), 'bin/helm');
+});
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+function save(name, text) {
+  writeFileSync(join(scratch, name), text);
+  return join(scratch, name);
+}
+
+/** Lints and renders the chart, and has the gateway validate the config in it. Gives the manifests by kind. */
+async function render(values) {
+  const file = save('values.yaml', stringify(values));
+  await run(helmPath, ['lint', '--strict', CHART, '-f', file]);
+  const manifests = parseAllDocuments(await run(helmPath, ['template', 'team', CHART, '-f', file])).map((each) =>
+    each.toJS(),
+  );
+  const byKind = Object.fromEntries(manifests.map((manifest) => [manifest.kind, manifest]));
+  // The image has the checkout at /app.
+  const config = save('gateway.yaml', byKind.ConfigMap.data['gateway.yaml'].replace('/app/', ROOT));
+  const verdict = await run(process.execPath, [join(ROOT, 'dist/cli/main.js'), 'validate', '--config', config], {
+    env: { TEAM_KEY: 'k' },
+  });
+  return { ...byKind, verdict };
+}
+
+test('the chart serves the demo with no values', async () => {
+  const { verdict, Deployment, PodDisruptionBudget } = await render({});
+  expect(verdict).toMatch(/is valid: iris$/m);
+  expect(Deployment.spec.template.spec.containers[0].readinessProbe.httpGet.path).toBe('/v2/health/ready');
+  expect(PodDisruptionBudget.spec.selector).toEqual(Deployment.spec.selector);
+});
+
+test("the chart renders a team's config, with its ports, an autoscaler and a ServiceMonitor", async () => {
+  const { verdict, Deployment, Service, HorizontalPodAutoscaler, ServiceMonitor } = await render({
+    autoscaling: { enabled: true },
+    serviceMonitor: { enabled: true },
+    config: {
+      server: { grpcPort: 8001, maxBodySize: 100_000_000 },
+      backends: { triton: { type: 'v2', url: 'http://127.0.0.1:1' } },
+      models: { fraud: { backend: 'triton', batching: { maxRows: 64 } } },
+      mounts: [{ port: 5000, protocol: 'mlflow1', model: 'fraud' }],
+      // biome-ignore lint/suspicious/noTemplateCurlyInString: this is the config's own variable.
+      auth: { keys: [{ key: '${TEAM_KEY}' }] },
+    },
+  });
+  expect(verdict).toMatch(/is valid: fraud$/m);
+  expect(Service.spec.ports.map(({ port }) => port)).toEqual([8001, 8080, 5000]);
+  expect(Deployment.spec.replicas).toBeUndefined();
+  expect(HorizontalPodAutoscaler.spec.scaleTargetRef.name).toBe(Deployment.metadata.name);
+  expect(Service.metadata.labels).toMatchObject(ServiceMonitor.spec.selector.matchLabels);
+});
+
+test("promtool accepts the scrape config, the alerts and the dashboard's queries", async () => {
+  expect(await run('promtool', ['check', 'config', join(ROOT, 'deploy/prometheus/prometheus.yml')])).toContain(
+    '7 rules found',
+  );
+  const rules = dashboardQueries.map((query, at) => ({
+    record: `panel_${at}`,
+    expr: query.replaceAll('$__rate_interval', '5m'),
+  }));
+  const file = save('panels.yml', stringify({ groups: [{ name: 'panels', rules }] }));
+  expect(await run('promtool', ['check', 'rules', file])).toContain(`${rules.length} rules found`);
+});
