@@ -1,0 +1,77 @@
+import { expect, test } from 'vitest';
+import { BACKENDS } from './backends.js';
+import { CASES } from './cases.js';
+import { CLIENTS } from './clients.js';
+import { CHANGES, REFUSALS, UNSHARED } from './limits.js';
+import { recording } from './recorded.js';
+
+const code = (names) => names.map((name) => name.replace(/^\S+/, '`$&`')).join(', ');
+const met = (title, server) => `${title} ${recording(server).version}`;
+
+const REAL_SERVERS = [
+  [['v2', 'v2-grpc'], [met('Triton', 'triton'), met('MLServer', 'mlserver'), met('KServe', 'kserve')].join(', ')],
+  [['kserve-v1'], met('KServe', 'kserve')],
+  [['seldon'], `${met("Seldon Core's Python microservice", 'seldon')}; not the executor`],
+  [['mlflow'], met('MLflow', 'mlflow')],
+  [['mlflow1'], met('MLflow', 'mlflow1')],
+  [['torchserve'], met('TorchServe', 'torchserve')],
+  [
+    ['alibi-detect'],
+    `${met("MLServer's alibi-detect runtime", 'alibi-detect')} as the backend; not the old endpoint itself`,
+  ],
+  [['tfserving', 'tfserving-grpc'], '**None.** No TF Serving binary could be installed; the fake follows its source'],
+  [['djl'], '**None.** DJL Serving could not be installed; the fake follows its source'],
+  [['sagemaker'], '**None.** The container is a fake that keeps the published contract'],
+];
+
+function table(header, rows) {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+function limitRow({ cases, frontends, backends, signed, why }, result) {
+  const [what, from, to] = [cases, frontends, backends].map((names) => (names ? code(names) : 'any'));
+  return [signed === false ? `${what}, with no signature` : what, from, to, result, why];
+}
+
+const PAGE = `# Compatibility
+
+<!-- Generated from test/conformance. To update it: npx vitest run test/conformance/page -u -->
+
+Any frontend reaches any backend. \`npm test\` sends each case over each pair, alone and batched, with a signature and,
+where the server may lack one, without. It checks what the model saw, what the caller got, and that batched callers
+shared a call. The servers in that test are fakes, built on recorded replies where a real server could be run.
+
+- **Frontends:** ${code(Object.keys(CLIENTS))}
+- **Backends:** ${code(Object.keys(BACKENDS))}, and \`onnx\` for \`floats\` and \`strings\`
+- **Cases:** ${code(CASES.map(({ id }) => id))}
+
+## What a pair cannot carry
+
+Every other case arrives exactly and is batched. Over gRPC, 400 is \`INVALID_ARGUMENT\` and 502 is \`INTERNAL\`.
+
+${table(
+  ['Case', 'From', 'To', 'Result', 'Why'],
+  [
+    ...REFUSALS.map((limit) => limitRow(limit, limit.status)),
+    ...CHANGES.map((limit) => limitRow(limit, 'another form')),
+    ...UNSHARED.map((limit) => limitRow(limit, 'not batched')),
+  ],
+)}
+
+MLflow and several other JSON protocols write bytes as base64 strings, which look like any text. For such bytes to
+cross a bridge, declare the input or output with \`contentType: base64\`, or as \`binary\` in an \`MLmodel\` file.
+Otherwise the string crosses as text. The \`bytes\` case runs with that declaration.
+
+## Real servers
+
+[The interop tests](../test/interop/README.md) run these. \`json\` is the gateway's own protocol.
+
+${table(
+  ['Protocol', 'Real server'],
+  REAL_SERVERS.map(([protocols, server]) => [code(protocols), server]),
+)}
+`;
+
+test('the compatibility page says what the conformance tests assert', async () => {
+  await expect(PAGE).toMatchFileSnapshot('../../docs/compatibility.md');
+});
