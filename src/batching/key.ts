@@ -9,7 +9,9 @@ import { jsonText } from '../json/write.js';
 /** Whether an input has one entry per row, as opposed to holding for the whole call. */
 export function isRowInput({ signature }: InferRequest, index: number, tensor: Tensor): boolean {
   const { inputs } = signature;
-  const shape = (tensor.name === '' ? inputs[index] : inputs.find(({ name }) => name === tensor.name))?.shape;
+  // Bound inputs are in the signature's order, less any optional ones that were left out.
+  const spec = inputs[index]?.name === tensor.name ? inputs[index] : inputs.find(({ name }) => name === tensor.name);
+  const shape = spec?.shape;
   return shape ? shape[0] === -1 : inputs.length === 0 || tensor.shape.length > 0;
 }
 

@@ -21,8 +21,9 @@ const remote = {
       key: file.optional().describe("The client certificate's key."),
       serverName: z.string().optional().describe("The name to expect in the backend's certificate."),
     })
-    .optional(),
-  maxConnections: count.default(256).describe('Per replica.'),
+    .optional()
+    .describe('For an `https` or `grpcs` URL.'),
+  maxConnections: count.default(256).describe('Per replica and model.'),
   maxReplySize: size.prefault('256MiB').describe('A larger reply is a 502.'),
   healthInterval: positiveDuration.prefault('5s').describe('How often replicas are checked and names resolved.'),
 };

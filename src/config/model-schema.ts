@@ -97,7 +97,8 @@ export const modelSchema = z.strictObject({
       sample: z.number().min(0).max(1).default(1).describe('The share of calls to copy.'),
       tolerance: z.number().min(0).default(1e-5).describe('Floats agree within this, absolute plus relative.'),
     })
-    .optional(),
+    .optional()
+    .describe('Ask another model too, and count how often the two agree.'),
   image: image.optional().describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
   labels: file.optional().describe('Class names: one per line, a JSON list, or a JSON object keyed by index.'),
   softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),

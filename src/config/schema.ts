@@ -24,7 +24,9 @@ const server = z.strictObject({
   workers: count.max(256).default(1).describe('Processes. Each has batches, caches and limits of its own.'),
   maxBodySize: size.prefault('64MiB').describe('The largest request body or gRPC message, after inflation too.'),
   headersTimeout: positiveDuration.prefault('10s').describe("How long a request's headers may take to arrive."),
-  bodyTimeout: positiveDuration.prefault('60s').describe('How long a whole request may take to arrive.'),
+  bodyTimeout: positiveDuration
+    .prefault('60s')
+    .describe('How long a request may take to arrive, or its reply to be read.'),
   keepAliveTimeout: positiveDuration.prefault('620s').describe("Idle limit; longer than the load balancers' own."),
   drainDelay: duration.prefault('0s').describe('After SIGTERM, how long to keep accepting calls while unready.'),
   drainTimeout: positiveDuration.prefault('30s').describe('After that, how long calls in flight may take to finish.'),
@@ -60,7 +62,8 @@ const apiKey = z.strictObject({
       perSecond: z.number().positive().describe('Sustained inference requests per second.'),
       burst: count.optional().describe("How many may come at once. The default is one second's worth."),
     })
-    .optional(),
+    .optional()
+    .describe('Past it, the key gets a 429.'),
 });
 
 const modelName = z.string().regex(/^[^/:\p{Cc}]+$/u, 'a model name cannot hold "/", ":" or control characters');
@@ -71,7 +74,7 @@ export const configSchema = z.strictObject({
   models: z.record(modelName, modelSchema).describe('What callers can use, by the name in their URLs.'),
   mounts: z.array(mount).default([]).describe("Base URLs that each behave as one protocol's server."),
   auth: z
-    .strictObject({ keys: z.array(apiKey).min(1) })
+    .strictObject({ keys: z.array(apiKey).min(1).describe('The API keys.') })
     .optional()
     .describe('With this, everything but health probes, `/metrics` and static files needs a key.'),
   log: z

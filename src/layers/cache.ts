@@ -77,14 +77,14 @@ function keyOf(request: InferRequest, context: Context): string {
   return digest(tensors, `${context.scope}|${callKey(request, context)}${layout}`);
 }
 
-/** An answer fit to be kept: with no id or headers of one call, and no view that holds on to a whole batch's reply. */
+/** An answer fit to be kept: with no id of one call, and no view that holds on to a whole batch's reply. */
 function detached(response: InferResponse): InferResponse {
   const copy = (tensor: Tensor): Tensor => ({
     ...tensor,
     data: isBytes(tensor.data) ? ownBuffers(tensor.data) : ownStorage(tensor.data),
     nulls: tensor.nulls && Uint8Array.from(tensor.nulls),
   });
-  return { ...response, id: undefined, headers: undefined, outputs: response.outputs.map(copy) };
+  return { ...response, id: undefined, outputs: response.outputs.map(copy) };
 }
 
 /** Buffer's own `slice` would only make another view. */
