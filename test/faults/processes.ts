@@ -9,7 +9,10 @@ import { stringify } from 'yaml';
 import { ROOT } from '../support/gateway.js';
 import { client } from '../support/http.js';
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 50_000, interval: 10 });
+// On a crowded machine, each process may take many seconds to start.
+vi.setConfig({ testTimeout: 240_000 });
+
+export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, interval: 10 });
 
 export const onnx = (name) => ({
   type: 'onnx',

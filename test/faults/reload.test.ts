@@ -37,7 +37,7 @@ test('20 reloads lose no request, with ONNX models replaced in mid-inference', a
   expect(await gateway.metric('tensorgate_config_reloads_total', { result: 'ok' })).toBe(20);
   gateway.signal('SIGTERM');
   expect(await gateway.ended).toBe(0);
-}, 180_000);
+});
 
 test('a bad config or model file changes nothing, and the log names file and line', async () => {
   const dir = scratch();
