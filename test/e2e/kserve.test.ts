@@ -84,6 +84,12 @@ describe('as a backend for other protocols', () => {
     expect(server.posts()[0].json).toEqual({ instances });
   });
 
+  test('JSON keys, which have no order, make no matrix', async () => {
+    const { gateway, server } = await startForest({ sendAs: 'matrix' });
+    const { status, text } = await gateway.post('/json/m', { a: 1, b: 2.5 });
+    expect([status, text, server.posts()]).toEqual([400, expect.stringContaining('no order'), []]);
+  });
+
   test('NaN, which KServe cannot read, is refused', async () => {
     const { gateway, server } = await startForest();
     const { status, text } = await gateway.post('/tfserving/m/v1/models/m:predict', '{"instances":[[NaN]]}');

@@ -9,6 +9,7 @@ import { without } from '../shared/fields.js';
 import { writeRows } from '../shared/instances.js';
 import { asMatrix } from '../shared/layouts.js';
 import { jsonMessage } from '../shared/messages.js';
+import { inOrder } from '../shared/negotiation.js';
 
 const modelPath = (model: string): string => `/v1/models/${encodeURIComponent(model)}`;
 
@@ -50,8 +51,9 @@ export const kserveBackend: Backend = {
   healthy: async (get) => (await get('/')).status === 200,
 };
 
-function instancesOf({ inputs, form, named, table }: InferRequest): Writable {
-  if (form === 'matrix') return writeRows([asMatrix(inputs)], false, { bytes: 'b64' });
+function instancesOf(request: InferRequest): Writable {
+  const { inputs, form, named, table } = request;
+  if (form === 'matrix') return writeRows([asMatrix(inOrder(request))], false, { bytes: 'b64' });
   // KServe's bundled runtimes make a pandas frame of each object, for which every column has to be a list.
   const columns =
     form === 'frames' ? inputs.map((input) => ({ ...input, shape: input.shape.toSpliced(1, 0, 1) })) : inputs;
