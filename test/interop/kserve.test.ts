@@ -51,7 +51,7 @@ test.each([
   const explain = type === 'kserve-v1';
   // At the root, a model's V1 status is TF Serving's unless its backend is KServe's own V1.
   const v1Url = explain ? gateway.url : `${gateway.url}/kserve-v1/forest`;
-  const job = { v1Url, v2Url: gateway.url, rows: sample(peer.expected.rows), explain };
+  const job = { v1Url, rootUrl: gateway.url, rows: sample(peer.expected.rows), explain };
   expect(await runClient('kserve', 'kserve_rest.py', job)).toEqual({
     v1: {
       health: [true, true],

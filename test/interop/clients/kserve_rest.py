@@ -22,7 +22,7 @@ async def v1(url):
     if job["explain"]:
         report["explain"] = await client.explain(url, "forest", {"instances": rows})
     try:
-        await client.infer(url, {"instances": rows}, "missing")
+        await client.infer(job["rootUrl"], {"instances": rows}, "missing")
     except httpx.HTTPStatusError as error:
         report["missing"] = error.response.status_code
     return report
@@ -41,4 +41,4 @@ async def v2(url):
     return report
 
 
-print(json.dumps({"v1": asyncio.run(v1(job["v1Url"])), "v2": asyncio.run(v2(job["v2Url"]))}))
+print(json.dumps({"v1": asyncio.run(v1(job["v1Url"])), "v2": asyncio.run(v2(job["rootUrl"]))}))
