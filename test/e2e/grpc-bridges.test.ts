@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import {
+  EDGES,
+  eventually,
   inferRequest,
   inferTensors,
   predictRequest,
@@ -12,24 +14,7 @@ import {
 import { startServer } from '../support/server.js';
 import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor } from '../support/v2.js';
 
-/** The edges of every datatype, in the order of their names. */
-const EDGES = Object.entries({
-  BF16: [0x7f80, 0x8001],
-  BOOL: [true, false],
-  BYTES: [Buffer.from([0xff, 0x00]), Buffer.alloc(0)],
-  FP16: [0xfbff, 0x0001],
-  FP32: [Number.NaN, -0],
-  FP64: [-Infinity, Number.MIN_VALUE],
-  INT16: [-32768, 32767],
-  INT32: [-(2 ** 31), 2 ** 31 - 1],
-  INT64: [-(2n ** 63n), 2n ** 53n + 1n],
-  INT8: [-128, 127],
-  UINT16: [0, 65535],
-  UINT32: [0, 2 ** 32 - 1],
-  UINT64: [0n, 2n ** 64n - 1n],
-  UINT8: [0, 255],
-}).map(([datatype, data]) => tensor(datatype, datatype, [1, 2], data));
-const TYPED_EDGES = EDGES.filter(({ datatype }) => !datatype.endsWith('F16') && datatype !== 'FP16');
+const TYPED_EDGES = EDGES.filter(({ datatype }) => datatype !== 'BF16' && datatype !== 'FP16');
 
 const echo = ({ inputs }) => ({ outputs: inputs });
 const x = (...data) => tensor('x', 'FP32', [1, data.length], data);
@@ -117,7 +102,7 @@ test('gRPC and REST callers share one batch, and each gets its own rows', async 
   const fake = await startV2Grpc(
     async (request) => {
       // The first call holds the only slot until the other four are queued.
-      if (fake.inferences().length === 1) await expect.poll(() => model.load.requests).toBe(5);
+      if (fake.inferences().length === 1) await eventually(() => model.load.requests).toBe(5);
       return doubling(request);
     },
     { metadata: DOUBLING_METADATA },
@@ -125,7 +110,7 @@ test('gRPC and REST callers share one batch, and each gets its own rows', async 
   const gateway = await startGrpcModel(fake.backend, { batching: { maxInFlight: 1 } });
   const model = gateway.server.runtime.deployment.models.get('m');
   const first = gateway.grpc.call('ModelInfer', inferRequest([x(0)]));
-  await expect.poll(() => fake.inferences().length).toBe(1);
+  await eventually(() => fake.inferences().length).toBe(1);
 
   const [v2, tf, v2Rest, tfRest] = await Promise.all([
     gateway.grpc.call('ModelInfer', inferRequest([x(1)], { id: 'mine' })),

@@ -3,13 +3,16 @@ import { join } from 'node:path';
 import { Client, credentials, Metadata, Server, ServerCredentials, status } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
 import { protoPath as HEALTH_PROTO } from 'grpc-health-check';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { ROOT, startGateway } from './gateway.js';
 
 // Clients and fakes that share none of the gateway's own message code. Messages are plain objects under the
 // .proto files' field names, with enums as names and 64-bit integers as strings. Unset fields have their defaults.
 
 export { status };
+
+/** `expect.poll`, with the patience that a busy machine needs. */
+export const eventually = (read) => expect.poll(read, { timeout: 20_000 });
 
 const PROTOS = loadSync(
   [join(ROOT, 'proto/inference.proto'), join(ROOT, 'proto/tensorflow_serving.proto'), HEALTH_PROTO],
@@ -329,3 +332,21 @@ export async function startTfGrpc(model, options = {}) {
   const server = await startGrpcServer({ ...tfGrpcHandlers(model, options), ...options.handlers }, options);
   return { ...server, backend: { type: 'tfserving-grpc', url: server.url } };
 }
+
+/** The edges of every datatype, in the order of their names. */
+export const EDGES = Object.entries({
+  BF16: [0x7f80, 0x8001],
+  BOOL: [true, false],
+  BYTES: [Buffer.from([0xff, 0x00]), Buffer.alloc(0)],
+  FP16: [0xfbff, 0x0001],
+  FP32: [Number.NaN, -0],
+  FP64: [-Infinity, Number.MIN_VALUE],
+  INT16: [-32768, 32767],
+  INT32: [-(2 ** 31), 2 ** 31 - 1],
+  INT64: [-(2n ** 63n), 2n ** 53n + 1n],
+  INT8: [-128, 127],
+  UINT16: [0, 65535],
+  UINT32: [0, 2 ** 32 - 1],
+  UINT64: [0n, 2n ** 64n - 1n],
+  UINT8: [0, 255],
+}).map(([datatype, data]) => ({ name: datatype, datatype, shape: [1, 2], data }));
