@@ -49,8 +49,9 @@ function chart(title: string, main: Series, other?: Series): Charts {
   );
 
   function draw(points: readonly Point[]): void {
-    const latest = points.at(-1);
-    const now = latest?.at ?? 0;
+    // A second with no requests has no latency and no batch size, so the last that were measured stay up.
+    const latest = points.findLast((point) => Number.isFinite(point[main.figure]));
+    const now = points.at(-1)?.at ?? 0;
     const span = Math.min(WINDOW_MS, Math.max(MIN_SPAN_MS, now - (points[0]?.at ?? 0)));
     const valuesOf = (series?: Series) => points.map((point) => (series ? point[series.figure] : Number.NaN));
     const ceiling = roundUp(Math.max(1, ...[...valuesOf(main), ...valuesOf(other)].filter(Number.isFinite)));
