@@ -24,7 +24,7 @@ export const REFUSALS = [
     cases: ['non-finite'],
     backends: ['v2 (MLServer)'],
     status: 400,
-    why: 'MLServer cannot read an infinity over REST. NaN is carried; `v2-grpc` carries both.',
+    why: 'MLServer cannot read an infinity over REST. NaN is carried.',
   },
   {
     cases: ['non-finite'],
