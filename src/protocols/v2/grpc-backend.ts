@@ -16,7 +16,7 @@ import {
   writeTensors,
 } from './grpc-messages.js';
 import { toSignature } from './metadata.js';
-import { asText, toResponse, wireInputs, wireParameters } from './payload.js';
+import { asText, isMlserver, toResponse, wireInputs, wireParameters } from './payload.js';
 import { V2_TRAITS } from './traits.js';
 
 interface InferReply {
@@ -57,7 +57,8 @@ export const v2GrpcBackend: GrpcBackend = {
     const write = (parameters: JsonObject | undefined) => exactParameters(parameters, server);
     // KServe builds a table from typed contents only.
     const wantsRaw = !(request.table && server?.name === 'kserve');
-    const { messages, raw } = writeTensors(wireInputs(request).map(withDeclaredCodec), wantsRaw, write);
+    const inputs = isMlserver(request.signature) ? wireInputs(request).map(withDeclaredCodec) : wireInputs(request);
+    const { messages, raw } = writeTensors(inputs, wantsRaw, write);
     return {
       model_name: request.model,
       model_version: request.version,
