@@ -10,6 +10,7 @@ const met = (title, server) => `${title} ${recording(server).version}`;
 
 const REAL_SERVERS = [
   [['v2'], [met('Triton', 'triton'), met('MLServer', 'mlserver'), met('KServe', 'kserve')].join(', ')],
+  [['v2-grpc'], [met('Triton', 'triton'), met('MLServer', 'mlserver')].join(', ')],
   [['kserve-v1'], met('KServe', 'kserve')],
   [['seldon'], `${met("Seldon Core's Python microservice", 'seldon')}; not the executor`],
   [['mlflow'], met('MLflow', 'mlflow')],
@@ -20,7 +21,6 @@ const REAL_SERVERS = [
     `${met("MLServer's alibi-detect runtime", 'alibi-detect')} as the backend; not the old endpoint itself`,
   ],
   [['tfserving', 'tfserving-grpc'], '**None.** No TF Serving binary could be installed; the fake follows its source'],
-  [['v2-grpc'], '**None** in the interop tests; the fake follows the specification'],
   [['djl'], '**None.** DJL Serving could not be installed; the fake follows its source'],
   [['sagemaker'], '**None.** The container is a fake that keeps the published contract'],
 ];
