@@ -16,7 +16,8 @@ import {
   writeTensors,
 } from './grpc-messages.js';
 import { toSignature } from './metadata.js';
-import { asText, isMlserver, toResponse, wireInputs, wireParameters } from './payload.js';
+import { asText, toResponse, wireInputs, wireParameters } from './payload.js';
+import { isKserve, isMlserver } from './servers.js';
 import { V2_TRAITS } from './traits.js';
 
 interface InferReply {
@@ -45,7 +46,7 @@ const PARAMETER = codecOf('inference.InferParameter');
 
 /** MLServer and KServe, which have neither Triton's model config nor its two later kinds of parameter. */
 function isPython(server: Server): boolean {
-  return server?.name === 'mlserver' || server?.name === 'kserve';
+  return isMlserver({ server }) || isKserve({ server });
 }
 
 export const v2GrpcBackend: GrpcBackend = {
@@ -56,7 +57,7 @@ export const v2GrpcBackend: GrpcBackend = {
     const { server } = request.signature;
     const write = (parameters: JsonObject | undefined) => exactParameters(parameters, server);
     // KServe builds a table from typed contents only.
-    const wantsRaw = !(request.table && server?.name === 'kserve');
+    const wantsRaw = !(request.table && isKserve({ server }));
     const inputs = isMlserver(request.signature) ? wireInputs(request).map(withDeclaredCodec) : wireInputs(request);
     const { messages, raw } = writeTensors(inputs, wantsRaw, write);
     return {
