@@ -136,7 +136,14 @@ export async function openGrpcServer(handlers, { port = 0, tls = undefined, opti
       responseSerialize: (message) => (Buffer.isBuffer(message) ? message : responseSerialize(message)),
     };
     const handler = async (call, done) => {
-      const seen = { method, request: call.request, headers: call.metadata.getMap(), call, abandoned: false };
+      const seen = {
+        method,
+        request: call.request,
+        headers: call.metadata.getMap(),
+        peer: call.getPeer(),
+        call,
+        abandoned: false,
+      };
       const abandon = () => Object.assign(seen, { abandoned: true });
       calls.push(seen);
       call.on('cancelled', abandon);
