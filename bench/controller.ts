@@ -1,23 +1,10 @@
 import { AdaptivePolicy } from '../src/batching/controller/adaptive.js';
 import type { BackendSpec } from '../test/support/simulation/backend.js';
 import { bursty, type Clients, looping, poisson } from '../test/support/simulation/clients.js';
-import type { FixedSettings } from '../test/support/simulation/fixed-policy.js';
 import { type Scenario, simulate } from '../test/support/simulation/simulate.js';
 import { type Figures, sweep, unbatched } from '../test/support/simulation/sweep.js';
-
-export interface ControllerCell {
-  readonly backend: string;
-  readonly clients: string;
-  /** The controller's throughput over that of the best fixed setting. */
-  readonly ofBestFixed: number;
-  /** The controller's throughput over that of not batching. */
-  readonly ofUnbatched: number;
-  /** Over the whole run, from a cold start. */
-  readonly adaptive: Figures;
-  /** Over as long a run after 15 seconds of learning. */
-  readonly settled: Figures;
-  readonly bestFixed: Figures & { readonly settings: FixedSettings };
-}
+import type { Comparison } from './harness/comparison.js';
+import { figure } from './harness/spread.js';
 
 /** Each open-loop rate is one that most fixed settings cannot keep up with. */
 const BACKENDS: Record<string, BackendSpec & { readonly perSecond: number }> = {
@@ -40,21 +27,20 @@ function untuned(scenario: Scenario): Figures {
 }
 
 /** The untuned controller against a sweep of fixed settings, over 15 simulated seconds that include its learning. */
-export function benchController(): ControllerCell[] {
-  return Object.entries(BACKENDS).flatMap(([backend, spec]) =>
+export const controller: Comparison = async ({ quick }) =>
+  Object.entries(BACKENDS).flatMap(([backend, spec]) =>
     Object.entries(CLIENTS).map(([clients, load]) => {
-      const scenario = { backend: spec, clients: load(spec.perSecond), durationMs: RUN_MS };
+      const scenario = { backend: spec, clients: load(spec.perSecond), durationMs: quick ? RUN_MS / 3 : RUN_MS };
       const adaptive = untuned(scenario);
       const { topPerSecond, best } = sweep(scenario);
+      const ofBest = adaptive.perSecond / topPerSecond;
+      const ofUnbatched = adaptive.perSecond / unbatched(scenario).perSecond;
+      const latency = `p99 ${figure(adaptive.p99Ms)} ms against the best's ${figure(best.p99Ms)} ms`;
       return {
-        backend,
-        clients,
-        ofBestFixed: adaptive.perSecond / topPerSecond,
-        ofUnbatched: adaptive.perSecond / unbatched(scenario).perSecond,
-        adaptive,
-        settled: untuned({ ...scenario, warmUpMs: RUN_MS, durationMs: 2 * RUN_MS }),
-        bestFixed: best,
+        what: `${backend} backend, ${clients} clients`,
+        measured: `${figure(100 * ofBest)}% of the best, ${figure(100 * ofUnbatched)}% of unbatched; ${latency}`,
+        target: '90% of both',
+        met: Math.min(ofBest, ofUnbatched) >= 0.9,
       };
     }),
   );
-}

@@ -5,23 +5,8 @@ import { nested } from '../src/json/from-tensor.js';
 import { parseJson } from '../src/json/read.js';
 import { readTensor } from '../src/json/to-tensor.js';
 import { writeJson } from '../src/json/write.js';
-
-/** Milliseconds of process CPU time per call. The quartiles give the spread. */
-export interface Timing {
-  readonly median: number;
-  readonly lowerQuartile: number;
-  readonly upperQuartile: number;
-}
-
-export interface JsonResult {
-  readonly name: string;
-  /** The size of the text that Node's own JSON reads or writes. */
-  readonly bytes: number;
-  readonly tensorgate: Timing;
-  readonly builtIn: Timing;
-  /** The built-in median over tensorgate's. */
-  readonly speedup: number;
-}
+import type { Comparison, Row } from './harness/comparison.js';
+import { atLeast, figure, median, ratios, spread } from './harness/spread.js';
 
 type Image = number[][][];
 
@@ -33,27 +18,28 @@ const IMAGE_CALLS = 4;
 const SMALL_CALLS = 20_000;
 
 /** Reads and writes FP32 tensors as nested JSON, in turns with JSON.parse and JSON.stringify. */
-export async function benchJson(): Promise<JsonResult[]> {
-  const cases: [string, Image, number][] = [
-    ['224x224x3, float32 printed as doubles', image(Math.fround), IMAGE_CALLS],
+export const json: Comparison = async () => {
+  const cases: [name: string, lists: Image, calls: number, target?: number][] = [
+    ['224x224x3, float32 printed as doubles', image(Math.fround), IMAGE_CALLS, 3],
     ['224x224x3, four decimals', image((value) => Math.round(value * 1e4) / 1e4), IMAGE_CALLS],
     ['one row of four', [[[5.1, 3.5, 1.4, 0.2]]], SMALL_CALLS],
   ];
-  const results: JsonResult[] = [];
-  for (const [name, lists, calls] of cases) {
+  const results: Row[] = [];
+  for (const [name, lists, calls, target] of cases) {
     const body = Buffer.from(JSON.stringify(lists));
     const read = (): Tensor => readTensor('x', parseJson(body), 'FP32');
     const tensor = read();
     const write = (): Buffer => writeJson(nested(tensor));
     assert.deepEqual(tensor.data, parseAndFlatten(body));
     assert.deepEqual(tensor.data, parseAndFlatten(write()));
+    const size = `${name} (${body.length.toLocaleString('en-US')} bytes)`;
     results.push(
-      await compare(`read ${name}`, body.length, calls, read, () => parseAndFlatten(body)),
-      await compare(`write ${name}`, body.length, calls, write, () => Buffer.from(JSON.stringify(lists))),
+      await compare(`Read ${size}`, target, calls, read, () => parseAndFlatten(body)),
+      await compare(`Write ${size}`, target, calls, write, () => Buffer.from(JSON.stringify(lists))),
     );
   }
   return results;
-}
+};
 
 /** Seeded values in the range of a normalised image. */
 function image(round: (value: number) => number): Image {
@@ -79,11 +65,11 @@ function parseAndFlatten(body: Buffer): Float32Array {
 
 async function compare(
   name: string,
-  bytes: number,
+  target: number | undefined,
   calls: number,
   ours: () => unknown,
   theirs: () => unknown,
-): Promise<JsonResult> {
+): Promise<Row> {
   const ourTimes: number[] = [];
   const theirTimes: number[] = [];
   for (let round = 0; round < WARM_UP_ROUNDS + ROUNDS; round++) {
@@ -91,9 +77,10 @@ async function compare(
     theirTimes.push(cpuMs(theirs, calls));
     await setImmediate();
   }
-  const tensorgate = summarise(ourTimes.slice(WARM_UP_ROUNDS));
-  const builtIn = summarise(theirTimes.slice(WARM_UP_ROUNDS));
-  return { name, bytes, tensorgate, builtIn, speedup: builtIn.median / tensorgate.median };
+  const [tensorgate, builtIn] = [ourTimes.slice(WARM_UP_ROUNDS), theirTimes.slice(WARM_UP_ROUNDS)];
+  const gain = ratios(builtIn, tensorgate);
+  const measured = `${spread(gain, 'x')}: ${figure(median(tensorgate))} ms against ${figure(median(builtIn))} ms`;
+  return { ...(target && atLeast(name, gain, target, 'x')), what: name, measured };
 }
 
 function cpuMs(task: () => unknown, calls: number): number {
@@ -101,10 +88,4 @@ function cpuMs(task: () => unknown, calls: number): number {
   for (let call = 0; call < calls; call++) task();
   const { user, system } = process.cpuUsage(before);
   return (user + system) / 1000 / calls;
-}
-
-function summarise(times: readonly number[]): Timing {
-  const sorted = times.toSorted((a, b) => a - b);
-  const at = (share: number): number => sorted[Math.round(share * (sorted.length - 1))]!;
-  return { median: at(0.5), lowerQuartile: at(0.25), upperQuartile: at(0.75) };
 }

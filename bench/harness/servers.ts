@@ -1,0 +1,81 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Config } from '../../src/config/schema.js';
+import { VERSION } from '../../src/core/version.js';
+import { run } from '../../test/interop/peers/environment.js';
+import { freePorts, type Peer, startPeer } from '../../test/interop/peers/index.js';
+
+const fromHere = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
+type Model = Config['models'][string];
+
+/** The built gateway as a process of its own, with its models on one backend. */
+export async function startGateway(
+  backend: Config['backends'][string],
+  models: Record<string, Model>,
+  { grpcPort, nodeFlags = [] }: { grpcPort?: number; nodeFlags?: string[] } = {},
+): Promise<Peer> {
+  const { port } = await freePorts('port');
+  const config: Config = {
+    server: { port, grpcPort },
+    backends: { backend },
+    models: Object.fromEntries(Object.entries(models).map(([name, model]) => [name, { backend: 'backend', ...model }])),
+  };
+  return startPeer({
+    name: 'tensorgate',
+    version: VERSION,
+    port,
+    ready: Object.keys(models).map((name) => `/v2/models/${name}/ready`),
+    async prepare(dir) {
+      const path = join(dir, 'gateway.yaml');
+      await writeFile(path, JSON.stringify(config));
+      const flags = [...nodeFlags, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
+      return { command: [process.execPath, ...flags, fromHere('../../dist/cli/main.js'), 'serve', '-c', path] };
+    },
+  });
+}
+
+export async function startFake(mode: 'json' | 'binary' = 'json'): Promise<Peer> {
+  const { port } = await freePorts('port');
+  const command = [
+    process.execPath,
+    '--import',
+    import.meta.resolve('tsx'),
+    fromHere('fake-backend.ts'),
+    `${port}`,
+    mode,
+  ];
+  return startPeer({ name: 'fake', version: process.version, port, ready: ['/v2'], prepare: () => ({ command }) });
+}
+
+/** One process, like the gateway, that keeps its connections on both sides and logs nothing. */
+const nginxConfig = (port: number, upstream: string): string => `
+daemon off;
+master_process off;
+pid nginx.pid;
+events { worker_connections 1024; }
+http {
+  access_log off;
+  ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${kind};`).join(' ')}
+  keepalive_requests 100000000;
+  upstream backend { server ${upstream}; keepalive 128; keepalive_requests 100000000; }
+  server {
+    listen 127.0.0.1:${port};
+    location / { proxy_pass http://backend; proxy_http_version 1.1; proxy_set_header Connection ""; }
+  }
+}`;
+
+export async function startNginx(backend: Peer): Promise<Peer> {
+  const { port } = await freePorts('port');
+  return startPeer({
+    name: 'nginx',
+    version: (await run('sh', ['-c', 'nginx -v 2>&1'])).trim().split('/')[1]!,
+    port,
+    ready: ['/v2'],
+    async prepare(dir) {
+      await writeFile(join(dir, 'nginx.conf'), nginxConfig(port, new URL(backend.url).host));
+      return { command: ['nginx', '-p', dir, '-c', 'nginx.conf', '-e', 'stderr'] };
+    },
+  });
+}

@@ -1,0 +1,48 @@
+import { startMlflow } from '../test/interop/peers/index.js';
+import { drawChart, type Panel } from './harness/chart.js';
+import type { Comparison } from './harness/comparison.js';
+import { fastest, interleave, type Series, throughputRow } from './harness/rounds.js';
+import { startGateway } from './harness/servers.js';
+import { atLeast, median, ratios, spread } from './harness/spread.js';
+import { mlflowForest } from './harness/traffic.js';
+import { underWrk } from './harness/wrk.js';
+
+const CLIENTS = [1, 4, 16, 64];
+/** Under 64 clients a direct answer takes about a second, and a p99 needs several hundred of them. */
+const SLOW_SECONDS = 10;
+
+export const mlflow: Comparison = async (run) => {
+  const [one, two] = await Promise.all([run.own(startMlflow()), run.own(startMlflow('forest', { workers: 2 }))]);
+  const backend = { type: 'mlflow', url: one.url, mlmodel: one.mlmodelPath } as const;
+  const proxy = await run.own(startGateway(backend, { forest: { batching: true } }));
+  const traffic = mlflowForest(one.expected);
+
+  const steps: { gateway: Series; direct: Series; all: Series[] }[] = [];
+  for (const clients of CLIENTS) {
+    const isLast = clients === CLIENTS.at(-1);
+    const seconds = isLast ? SLOW_SECONDS : undefined;
+    const contenders = [
+      underWrk('Through the gateway, to 1 worker', [proxy, one], traffic, clients),
+      { ...underWrk(`MLflow ${one.version} direct, 1 worker`, [one], traffic, clients), seconds },
+      { ...underWrk(`MLflow ${two.version} direct, 2 workers`, [two], traffic, clients), seconds },
+    ];
+    const plan = isLast ? { seconds: 5, warmUp: 3 } : { seconds: 2, warmUp: clients === 1 ? 2 : 0 };
+    const all = await interleave(isLast || !run.quick ? run : { ...run, rounds: 1 }, contenders, plan);
+    steps.push({ gateway: all[0]!, direct: fastest(all.slice(1)), all });
+  }
+
+  const panel = (title: string, key: 'perSecond' | 'p99Ms'): Panel => ({
+    title,
+    direct: steps.map(({ direct }) => median(direct[key])),
+    gateway: steps.map(({ gateway }) => median(gateway[key])),
+  });
+  run.chart(drawChart(CLIENTS, [panel('Requests per second', 'perSecond'), panel('p99 latency, ms', 'p99Ms')]));
+
+  const { gateway, direct, all } = steps.at(-1)!;
+  const p99 = ratios(gateway.p99Ms, direct.p99Ms);
+  return [
+    ...all.map(throughputRow),
+    atLeast('Throughput, gateway over the better direct', ratios(gateway.perSecond, direct.perSecond), 60, 'x'),
+    { what: 'p99, gateway over the same', measured: spread(p99, 'x'), target: 'under 1x', met: median(p99) < 1 },
+  ];
+};
