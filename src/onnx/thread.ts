@@ -40,7 +40,7 @@ export class ModelThread {
   readonly exited: Promise<string>;
 
   readonly #shared: Shared = { gate: sharedIntegers(1), cancelled: sharedIntegers(SLOTS) };
-  readonly #worker = new Worker(WORKER_FILE, { workerData: this.#shared, execArgv: [] });
+  readonly #worker = startWorker(this.#shared);
   readonly #waiting = new Set<Call>();
   readonly #posted: Call[] = [];
   #nextSlot = 0;
@@ -133,6 +133,12 @@ export class ModelThread {
   #post(command: Command, transfer: ArrayBuffer[]): void {
     this.#worker.postMessage(command, transfer);
   }
+}
+
+function startWorker(shared: Shared): Worker {
+  // The runtime would report its use to its makers. A worker's `process.env` is a copy that native code does not see.
+  process.env.ORT_DISABLE_TELEMETRY ??= '1';
+  return new Worker(WORKER_FILE, { workerData: shared, execArgv: [] });
 }
 
 function sharedIntegers(count: number): Int32Array {

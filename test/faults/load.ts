@@ -13,6 +13,15 @@ export function startLoad(url, { clients = 64, modelOf = (_caller) => 'm', excus
   const answers = [];
   let running = true;
 
+  /** The gateway gives a backend 3 s for its metadata, which a fake one that shares a process with the load may miss. */
+  async function fetchSignatures() {
+    const http = client(url);
+    for (const model of new Set(Array.from({ length: clients }, (_, caller) => modelOf(caller)))) {
+      await until(async () => (await http.get(`/v2/models/${model}`)).status === 200);
+    }
+    await http.close();
+  }
+
   async function loop(caller) {
     const http = client(url, { connections: 1 });
     const model = modelOf(caller);
@@ -31,12 +40,12 @@ export function startLoad(url, { clients = 64, modelOf = (_caller) => 'm', excus
     await http.close();
   }
 
-  const ended = Promise.all(Array.from({ length: clients }, (_, caller) => loop(caller)));
+  const ended = fetchSignatures().then(() => Promise.all(Array.from({ length: clients }, (_, caller) => loop(caller))));
   const stop = async () => {
     running = false;
     await ended;
   };
-  onTestFinished(() => void stop());
+  onTestFinished(() => void stop().catch(() => {}));
   return {
     faults,
     /** The model and the reply headers of each right answer. */
