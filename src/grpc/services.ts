@@ -7,8 +7,6 @@ import {
   type UntypedHandleCall,
   type UntypedServiceImplementation,
 } from '@grpc/grpc-js';
-import { loadSync } from '@grpc/proto-loader';
-import { ReflectionService } from '@grpc/reflection';
 import { protoPath as HEALTH_PROTO, HealthImplementation } from 'grpc-health-check';
 import type { Runtime } from '../gateway/runtime.js';
 import { tfservingGrpcFrontend } from '../protocols/tfserving/grpc-frontend.js';
@@ -16,6 +14,7 @@ import { v2GrpcFrontend } from '../protocols/v2/grpc-frontend.js';
 import { inferenceHandler, lookupHandler } from './calls.js';
 import { PROTO_FILES, type Rpc } from './codec.js';
 import { gate } from './gate.js';
+import { reflectionOf } from './reflection.js';
 import { statusOf } from './status.js';
 import { DRAINING, InferenceStream } from './stream.js';
 
@@ -62,7 +61,7 @@ export class Services {
     }
     const host = { addService: this.#addLibrary.bind(this) };
     this.#health.addToServer(host);
-    new ReflectionService(loadSync([...PROTO_FILES, HEALTH_PROTO], { keepCase: true })).addToServer(host);
+    reflectionOf([...PROTO_FILES, HEALTH_PROTO]).addToServer(host);
     this.report('SERVING');
   }
 
