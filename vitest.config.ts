@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+// The gateway turns ONNX Runtime's usage telemetry off itself; this covers the peers that the tests start.
+process.env.ORT_DISABLE_TELEMETRY = '1';
+
 export default defineConfig({
   test: {
     projects: [

@@ -1,13 +1,13 @@
 import type { Readable } from 'node:stream';
-import { badRequest, GatewayError, quote, toGatewayError } from '../core/errors.js';
+import { GatewayError, quote, toGatewayError } from '../core/errors.js';
 import type { Payload } from '../core/inference.js';
 import { type HttpHeaders, type HttpReply, type HttpRequest, NO_BODY } from '../core/message.js';
 import type { Deployment } from '../gateway/deployment.js';
 import type { Exchange } from '../gateway/exchange.js';
-import type { Model } from '../gateway/model.js';
 import type { Runtime } from '../gateway/runtime.js';
 import type { Call, Frontend, InferenceRoute, LookupRoute } from '../protocols/protocol.js';
 import { BodyReader, compressed } from './body.js';
+import { modelInBody, namedModel, namedVersion, noModel } from './model-name.js';
 import { type Candidate, pickDialect, protocolOf, Router } from './router.js';
 
 /** A request whose body has not been read yet. */
@@ -28,160 +28,152 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
   const routers = new WeakMap<Deployment, Router>();
   const bodies = new BodyReader();
 
-  function routerOf(deployment: Deployment): Router {
-    if (!routers.has(deployment)) routers.set(deployment, new Router(deployment.settings, port));
-    return routers.get(deployment)!;
-  }
-
   return async (arrival) => {
-    const { method, target, headers } = arrival;
-    const exchange = runtime.begin((name) => headers[name]);
-    const mark = target.indexOf('?');
-    const [path, query] = mark < 0 ? [target, undefined] : [target.slice(0, mark), target.slice(mark + 1)];
-    const router = routerOf(exchange.deployment);
-    // Errors take the shape of the best guess at the caller's protocol so far.
-    let frontend: Frontend | undefined;
+    const exchange = runtime.begin((name) => arrival.headers[name]);
+    const { deployment } = exchange;
+    if (!routers.has(deployment)) routers.set(deployment, new Router(deployment.settings, port));
+    const visit = new Visit(arrival, exchange, routers.get(deployment)!, bodies);
     let reply: HttpReply;
     let failure: GatewayError | undefined;
     try {
-      const routes = router.candidates(path);
-      const candidates = routes.filter(({ route }) => route.methods.includes(method === 'HEAD' ? 'GET' : method));
-      frontend = (candidates[0] ?? routes[0])?.frontend;
-      if (candidates.length === 0) throw noRoute(method, path, routes, exchange);
-
-      let message: HttpRequest = { method, path: candidates[0]!.path, query, headers, body: NO_BODY };
-      const choose = () => pickDialect(candidates, message, backendOf(candidates[0]!, message, exchange));
-      let chosen = choose();
-      frontend = chosen.frontend;
-      if ('answer' in chosen.route && chosen.route.open) exchange.identify();
-      else exchange.authenticate();
-
-      // The model is found before the body is read, where it can be, so that a refused body counts against it.
-      const isInference = 'operation' in chosen.route;
-      const name = isInference ? namedModel(chosen, message, exchange) : undefined;
-      if (name !== undefined) exchange.aimAt(exchange.model(name), frontend.name);
-      if (arrival.body && method !== 'GET' && method !== 'HEAD') {
-        message = {
-          ...message,
-          body: await bodies.read(arrival.body, headers, exchange.deployment.settings.server.maxBodySize),
-        };
-        chosen = choose();
-        frontend = chosen.frontend;
-      }
-
-      if ('answer' in chosen.route) reply = await lookUp(chosen, chosen.route, message, exchange, runtime.accepting);
-      else {
-        arrival.onClose(() => exchange.cancellation.cancel(GONE));
-        const model = exchange.model(name ?? (await modelInBody(candidates, message)) ?? noModel(chosen, exchange));
-        if (name === undefined) chosen = pickDialect(candidates, message, model.protocol);
-        frontend = chosen.frontend;
-        reply = await infer(chosen, chosen.route as InferenceRoute, model, message, exchange);
-      }
+      reply = await visit.answer(runtime.accepting);
     } catch (error) {
       failure = toGatewayError(error);
-      reply = errorReply(failure, frontend ?? router.frontendAt(path), path);
+      reply = visit.refuse(failure);
     }
-    const replyHeaders = Object.assign(exchange.replyHeaders(), reply.headers);
+    const headers = Object.assign(exchange.replyHeaders(), reply.headers);
     exchange.end(reply.status, failure);
-    return { status: reply.status, headers: replyHeaders, body: reply.body };
+    return { status: reply.status, headers, body: reply.body };
   };
 }
 
-async function infer(
-  chosen: Candidate,
-  { operation }: InferenceRoute,
-  model: Model,
-  message: HttpRequest,
-  exchange: Exchange,
-) {
-  const { frontend, version, label } = chosen;
-  exchange.aimAt(model, frontend.name);
-  const call: Call = { message, operation, model, maxBytes: exchange.deployment.settings.server.maxBodySize };
-  let parsed: Promise<Payload> | undefined;
-  const decode = async () => frontend.decode(call);
-  const payload = (): Promise<Payload> => {
-    parsed ??= decode();
-    return parsed;
+/** One HTTP request, from its path to its reply. */
+class Visit {
+  readonly #path: string;
+  readonly #query: string | undefined;
+  /** The best guess so far at the caller's protocol, whose shape an error takes. */
+  #frontend: Frontend | undefined;
+
+  constructor(
+    private readonly arrival: Arrival,
+    private readonly exchange: Exchange,
+    private readonly router: Router,
+    private readonly bodies: BodyReader,
+  ) {
+    const { target } = arrival;
+    const mark = target.indexOf('?');
+    this.#path = mark < 0 ? target : target.slice(0, mark);
+    this.#query = mark < 0 ? undefined : target.slice(mark + 1);
+  }
+
+  answer(accepting: boolean): Promise<HttpReply> {
+    const candidates = this.#candidates();
+    const { route } = candidates[0]!;
+    if ('answer' in route && route.open) this.exchange.identify();
+    else this.exchange.authenticate();
+    return 'answer' in route ? this.#lookUp(candidates, accepting) : this.#infer(candidates);
+  }
+
+  refuse(error: GatewayError): HttpReply {
+    const frontend = this.#frontend ?? this.router.frontendAt(this.#path);
+    const reply = error.reply ? (frontend.relayedError?.(error, this.#path) ?? error.reply) : frontend.error(error);
+    const headers: Record<string, string | undefined> = { ...reply.headers };
+    if (error.retryAfterSeconds !== undefined) headers['retry-after'] ??= String(error.retryAfterSeconds);
+    if (error.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';
+    return { ...reply, headers };
+  }
+
+  /** The protocols that have this path and method. Never empty. */
+  #candidates(): readonly Candidate[] {
+    const method = this.arrival.method === 'HEAD' ? 'GET' : this.arrival.method;
+    const routes = this.router.candidates(this.#path);
+    const candidates = routes.filter(({ route }) => route.methods.includes(method));
+    if (candidates.length > 0) {
+      // The headers alone may prove a protocol. Nothing here depends on a model, since no key has been shown yet.
+      this.#choose(candidates, this.#message(candidates, NO_BODY), undefined);
+      return candidates;
+    }
+    this.#frontend = routes[0]?.frontend;
+    this.exchange.authenticate();
+    const allowed = [...new Set(routes.flatMap(({ route }) => route.methods))].join(' or ');
+    if (allowed) throw new GatewayError('method_not_allowed', `${method} is not allowed here; use ${allowed}`);
+    throw new GatewayError('not_found', `no route ${quote(this.#path)}; /openapi.json lists them`);
+  }
+
+  #choose(candidates: readonly Candidate[], message: HttpRequest, backend: string | undefined): Candidate {
+    const chosen = pickDialect(candidates, message, backend);
+    this.#frontend = chosen.frontend;
+    return chosen;
+  }
+
+  #message(candidates: readonly Candidate[], body: Buffer): HttpRequest {
+    const { method, headers } = this.arrival;
+    return { method, path: candidates[0]!.path, query: this.#query, headers, body };
+  }
+
+  #body(): Promise<Buffer> | Buffer {
+    const { method, headers, body } = this.arrival;
+    if (!body || method === 'GET' || method === 'HEAD') return NO_BODY;
+    return this.bodies.read(body, headers, this.exchange.deployment.settings.server.maxBodySize);
+  }
+
+  async #lookUp(candidates: readonly Candidate[], accepting: boolean): Promise<HttpReply> {
+    const { exchange } = this;
+    const { models, settings } = exchange.deployment;
+    const message = this.#message(candidates, await this.#body());
+    const name = namedModel(candidates[0]!, message, exchange);
+    const chosen = this.#choose(candidates, message, name === undefined ? undefined : models.get(name)?.protocol);
+    const { mountModel, version, label } = chosen;
+    const route = chosen.route as LookupRoute;
+    // A probe under the mount of a model that does not exist must fail, for those who may know that.
+    if (mountModel !== undefined && !(route.open && settings.auth)) exchange.model(mountModel);
+    return route.answer({
+      message,
+      selector: { version, label },
+      accepting,
+      model: () => exchange.model(name ?? noModel(chosen, exchange)),
+      models: () => exchange.models().filter((model) => mountModel === undefined || model.name === mountModel),
+    });
+  }
+
+  async #infer(candidates: readonly Candidate[]): Promise<HttpReply> {
+    const { exchange } = this;
+    // The model is found before the body is read, where it can be, so that a refused body counts against it.
+    const head = this.#message(candidates, NO_BODY);
+    const name = namedModel(candidates[0]!, head, exchange);
+    let model = name === undefined ? undefined : exchange.model(name);
+    if (model) exchange.aimAt(model, this.#choose(candidates, head, model.protocol).frontend.name);
+
+    const message = this.#message(candidates, await this.#body());
+    this.arrival.onClose(() => exchange.cancellation.cancel(GONE));
+    if (!model) {
+      const likely = this.#choose(candidates, message, undefined);
+      model = exchange.model((await modelInBody(candidates, message)) ?? noModel(likely, exchange));
+    }
+    const chosen = this.#choose(candidates, message, model.protocol);
+    const { frontend, route, label } = chosen;
+    exchange.aimAt(model, frontend.name);
+
+    const { operation } = route as InferenceRoute;
+    const call: Call = { message, operation, model, maxBytes: exchange.deployment.settings.server.maxBodySize };
+    const payload = decodingOnce(frontend, call);
+    const version = namedVersion(chosen, message);
+    const size = message.body.length;
+    const incoming = { protocol: protocolOf(frontend), operation, version, label, message, size, payload };
+    const response = await exchange.infer(model, incoming);
+
+    let reply = response.relay ?? frontend.encode(response, await payload(), call);
+    if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
+    const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
+    return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
+  }
+}
+
+function decodingOnce(frontend: Frontend, call: Call): () => Promise<Payload> {
+  const decode = async (): Promise<Payload> => frontend.decode(call);
+  let payload: Promise<Payload> | undefined;
+  return () => {
+    payload ??= decode();
+    return payload;
   };
-  const size = message.body.length;
-  const incoming = {
-    protocol: protocolOf(frontend),
-    operation,
-    version: version ?? parameterOf(message, 'model_version'),
-    label,
-    message,
-    size,
-    payload,
-  };
-  const response = await exchange.infer(model, incoming);
-
-  let reply = response.relay ?? frontend.encode(response, await payload(), call);
-  if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
-  const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
-  return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
-}
-
-function lookUp(chosen: Candidate, route: LookupRoute, message: HttpRequest, exchange: Exchange, accepting: boolean) {
-  const { mountModel, version, label } = chosen;
-  // A probe under the mount of a model that does not exist must fail, for those who may know that.
-  if (mountModel !== undefined && (!route.open || !exchange.deployment.settings.auth)) exchange.model(mountModel);
-  return route.answer({
-    message,
-    selector: { version, label },
-    accepting,
-    model: () => exchange.model(namedModel(chosen, message, exchange) ?? noModel(chosen, exchange)),
-    models: () => exchange.models().filter(({ name }) => mountModel === undefined || name === mountModel),
-  });
-}
-
-/** The model that the path, the mount, the query or a header names; else the only one that there is. */
-function namedModel(candidate: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
-  const { mountModel, path } = candidate;
-  const { models } = exchange.deployment;
-  const target = message.headers['x-amzn-sagemaker-target-model']?.replace(/\.tar\.gz$/, '');
-  // A SageMaker endpoint may hold many models, and its callers then name one by its archive.
-  const model = path.startsWith('/endpoints/') ? (target ?? candidate.model) : candidate.model;
-  // Clients of an old server still use its name for the one model that a mount holds.
-  if (model !== undefined) return mountModel !== undefined && !models.has(model) ? mountModel : model;
-  const named = mountModel ?? parameterOf(message, 'model_name') ?? target;
-  if (named !== undefined) return named;
-  const usable = exchange.models();
-  return usable.length === 1 ? usable[0]!.name : undefined;
-}
-
-function parameterOf({ query, headers }: HttpRequest, name: string): string | undefined {
-  const value = (query && new URLSearchParams(query).get(name)) || headers[name];
-  if (value === '.' || value === '..') throw badRequest(`${name} is not a valid name`);
-  return value;
-}
-
-function backendOf(candidate: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
-  const { models } = exchange.deployment;
-  const name = namedModel(candidate, message, exchange) ?? (models.size === 1 ? [...models.keys()][0] : undefined);
-  return name === undefined ? undefined : models.get(name)?.protocol;
-}
-
-async function modelInBody(candidates: readonly Candidate[], message: HttpRequest): Promise<string | undefined> {
-  return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName?.(message);
-}
-
-function noModel({ frontend, path }: Candidate, exchange: Exchange): never {
-  const urls = exchange.models().map(({ name }) => `/${frontend.name}/${encodeURIComponent(name)}${path}`);
-  throw badRequest(`this path names no model; add ?model_name=NAME, or use ${urls.slice(0, 20).join(' or ')}`);
-}
-
-function noRoute(method: string, path: string, routes: readonly Candidate[], exchange: Exchange): GatewayError {
-  exchange.authenticate();
-  const allowed = [...new Set(routes.flatMap(({ route }) => route.methods))];
-  if (allowed.length > 0)
-    return new GatewayError('method_not_allowed', `${method} is not allowed here; use ${allowed.join(' or ')}`);
-  return new GatewayError('not_found', `no route ${quote(path)}; /openapi.json lists them`);
-}
-
-function errorReply(error: GatewayError, frontend: Frontend, path: string): HttpReply {
-  const reply = error.reply ? (frontend.relayedError?.(error, path) ?? error.reply) : frontend.error(error);
-  const headers: Record<string, string | undefined> = { ...reply.headers };
-  if (error.retryAfterSeconds !== undefined) headers['retry-after'] ??= String(error.retryAfterSeconds);
-  if (error.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';
-  return { ...reply, headers };
 }
