@@ -1,0 +1,60 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { filesOf } from '../../src/config/files.js';
+import { configJsonSchema, valueAt } from '../../src/config/issues.js';
+import { parseConfig } from '../../src/config/parse.js';
+import { GatewayServer } from '../../src/server/gateway.js';
+import { configReference } from '../support/config-reference.js';
+import { ROOT } from '../support/gateway.js';
+
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+];
+const read = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+test('the config reference and the JSON Schema are current', async () => {
+  const [intro] = read('docs/configuration.md').split(/(?<=-->\n)/);
+  await expect(`${intro}\n${configReference(configJsonSchema())}`).toMatchFileSnapshot(
+    join(ROOT, 'docs/configuration.md'),
+  );
+  await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
+    join(ROOT, 'config/schema.json'),
+  );
+});
+
+const configs = PAGES.flatMap((page) =>
+  [...read(page).matchAll(/^```yaml\n(.*?)^```/gms)].map(([, text], at) => [page, at + 1, text]),
+);
+
+test.each(configs)('%s: config %i is valid', async (_page, _number, text) => {
+  const config = parse(text);
+  // The reader's own files are not here, so one of ours stands in for each.
+  for (const { path } of filesOf(config)) {
+    const isModel = path.at(-1) === 'path';
+    valueAt(config, path.slice(0, -1))[path.at(-1)] = isModel ? 'config/models/iris.onnx' : 'LICENSE';
+  }
+  const settings = parseConfig(config, ROOT);
+  if (filesOf(config).some(({ path }) => path.includes('tls') || path.includes('mlmodel'))) return;
+  const server = await GatewayServer.open(settings, { resolve: async () => [] });
+  expect([...server.runtime.deployment.models.keys()]).toEqual(Object.keys(config.models));
+  await server.close();
+});
+
+test.each(PAGES)('%s links only to files that exist', (page) => {
+  const targets = [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => target);
+  expect(targets.filter((target) => !existsSync(join(ROOT, dirname(page), target)))).toEqual([]);
+});
+
+test('the operations page lists every metric', async () => {
+  const server = await GatewayServer.open(
+    parseConfig(parse('{backends: {b: {type: v2, url: "http://127.0.0.1:1"}}, models: {m: {backend: b}}}'), ROOT),
+  );
+  const names = server.runtime.env.metrics.registry
+    .getMetricsAsArray()
+    .map(({ name }) => name.replace('tensorgate_', ''));
+  await server.close();
+  expect(names.filter((name) => !read('docs/operations.md').includes(`\`${name}\``))).toEqual([]);
+});
