@@ -75,7 +75,8 @@ describe.each([
     expect((await infer(gateway)).status).toBe(200);
     fake.close();
     const { code, details } = await gateway.grpc.call('ModelInfer', inferRequest([X]));
-    expect([code, details]).toEqual([status.UNAVAILABLE, expect.stringMatching(/^the backend could not be reached/)]);
+    // A health check may find it gone before the call does.
+    expect([code, details]).toEqual([status.UNAVAILABLE, expect.stringMatching(/could not be reached|no replica/)]);
     expect(details).not.toContain('127.0.0.1');
     expect((await gateway.get('/v2/models/m/ready')).status).toBe(503);
     await eventually(() => gateway.logs.some(({ msg }) => msg === 'replica is ejected')).toBe(true);
