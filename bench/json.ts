@@ -13,12 +13,14 @@ type Image = number[][][];
 const SHAPE = [224, 224, 3] as const;
 const WARM_UP_ROUNDS = 4;
 const ROUNDS = 15;
+const QUICK_ROUNDS = 3;
 /** Enough calls in a row that each side pays for most of its own garbage. */
 const IMAGE_CALLS = 4;
 const SMALL_CALLS = 20_000;
 
 /** Reads and writes FP32 tensors as nested JSON, in turns with JSON.parse and JSON.stringify. */
-export const json: Comparison = async () => {
+export const json: Comparison = async ({ quick }) => {
+  const rounds = quick ? QUICK_ROUNDS : ROUNDS;
   const cases: [name: string, lists: Image, calls: number, target?: number][] = [
     ['224x224x3, float32 printed as doubles', image(Math.fround), IMAGE_CALLS, 3],
     ['224x224x3, four decimals', image((value) => Math.round(value * 1e4) / 1e4), IMAGE_CALLS],
@@ -34,8 +36,8 @@ export const json: Comparison = async () => {
     assert.deepEqual(tensor.data, parseAndFlatten(write()));
     const size = `${name} (${body.length.toLocaleString('en-US')} bytes)`;
     results.push(
-      await compare(`Read ${size}`, target, calls, read, () => parseAndFlatten(body)),
-      await compare(`Write ${size}`, target, calls, write, () => Buffer.from(JSON.stringify(lists))),
+      await compare(`Read ${size}`, target, rounds, calls, read, () => parseAndFlatten(body)),
+      await compare(`Write ${size}`, target, rounds, calls, write, () => Buffer.from(JSON.stringify(lists))),
     );
   }
   return results;
@@ -66,13 +68,14 @@ function parseAndFlatten(body: Buffer): Float32Array {
 async function compare(
   name: string,
   target: number | undefined,
+  rounds: number,
   calls: number,
   ours: () => unknown,
   theirs: () => unknown,
 ): Promise<Row> {
   const ourTimes: number[] = [];
   const theirTimes: number[] = [];
-  for (let round = 0; round < WARM_UP_ROUNDS + ROUNDS; round++) {
+  for (let round = 0; round < WARM_UP_ROUNDS + rounds; round++) {
     ourTimes.push(cpuMs(ours, calls));
     theirTimes.push(cpuMs(theirs, calls));
     await setImmediate();

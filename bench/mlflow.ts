@@ -9,7 +9,7 @@ import { underWrk } from './harness/wrk.js';
 
 const CLIENTS = [1, 4, 16, 64];
 /** Under 64 clients a direct answer takes about a second, and a p99 needs several hundred of them. */
-const SLOW_SECONDS = 10;
+const SLOW_SECONDS: Record<number, number> = { 16: 3, 64: 10 };
 
 export const mlflow: Comparison = async (run) => {
   const [one, two] = await Promise.all([run.own(startMlflow()), run.own(startMlflow('forest', { workers: 2 }))]);
@@ -20,7 +20,7 @@ export const mlflow: Comparison = async (run) => {
   const steps: { gateway: Series; direct: Series; all: Series[] }[] = [];
   for (const clients of CLIENTS) {
     const isLast = clients === CLIENTS.at(-1);
-    const seconds = isLast ? SLOW_SECONDS : undefined;
+    const seconds = SLOW_SECONDS[clients];
     const contenders = [
       underWrk('Through the gateway, to 1 worker', [proxy, one], traffic, clients),
       { ...underWrk(`MLflow ${one.version} direct, 1 worker`, [one], traffic, clients), seconds },

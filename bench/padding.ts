@@ -6,7 +6,7 @@ import type { Comparison } from './harness/comparison.js';
 import { loop } from './harness/loop.js';
 import { type Contender, interleave, throughputRow } from './harness/rounds.js';
 import { startGateway } from './harness/servers.js';
-import { ratios, spread } from './harness/spread.js';
+import { figure, ratios, spread } from './harness/spread.js';
 import { floatsOf, JSON_HEADERS, post, v2Path } from './harness/traffic.js';
 
 const MODEL_URL = 'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx';
@@ -52,6 +52,12 @@ function largestDifference(answer: Float32Array, expected: Float32Array): number
   return largest;
 }
 
+function rowsPerCall(metrics: string, model: string): string {
+  const total = (part: string): number =>
+    Number(metrics.match(new RegExp(`^tensorgate_batch_rows_${part}\\{model="${model}"\\} (.+)$`, 'm'))![1]);
+  return figure(total('sum') / total('count'));
+}
+
 export const padding: Comparison = async (run) => {
   const models = { alone: {}, off: { batching: true }, on: { batching: { padding: { values: PAD } } } };
   const gateway = await run.own(startGateway({ type: 'onnx', path: await download() }, models));
@@ -72,12 +78,14 @@ export const padding: Comparison = async (run) => {
       }),
   });
   const all = await interleave(run, [side('off'), side('on')], { seconds: 4 });
+  const metrics = await (await fetch(`${gateway.url}/metrics`)).text();
   return [
     ...all.map(throughputRow),
+    { what: 'Mean rows per call', measured: `${rowsPerCall(metrics, 'off')} off, ${rowsPerCall(metrics, 'on')} on` },
     { what: 'Throughput, on over off', measured: spread(ratios(all[1]!.perSecond, all[0]!.perSecond), 'x') },
     {
       what: 'Largest difference from the answer alone',
-      measured: largest.toExponential(1),
+      measured: largest === 0 ? '0' : largest.toExponential(1),
       target: `at most ${TOLERANCE.toExponential()}`,
       met: largest <= TOLERANCE,
     },

@@ -37,7 +37,7 @@ export async function interleave(
   contenders: readonly Contender[],
   { seconds, warmUp = 3 }: { seconds: number; warmUp?: number },
 ): Promise<Series[]> {
-  if (warmUp > 0) for (const contender of contenders) await round(contender, run.seconds(warmUp));
+  if (warmUp > 0) for (const contender of contenders) await round(contender, run.seconds(contender.seconds ?? warmUp));
   const all = contenders.map(({ name }): Series => ({ name, perSecond: [], p50Ms: [], p99Ms: [], cpuUs: [] }));
   for (let first = 0; first < run.rounds; first++) {
     for (let turn = 0; turn < contenders.length; turn++) {
