@@ -61,7 +61,7 @@ export const grpc: Comparison = async (run) => {
       side(`Triton ${triton.version} direct`, [triton], 0),
       side('through the gateway', [proxy, triton], 1),
     ];
-    const all = await interleave(run, contenders, { seconds: 2, warmUp: 1 });
+    const all = await interleave(run, contenders, { seconds: 2, warmUp: clients === 1 });
     rows.push(
       ...all.map(({ name, perSecond, p50Ms, cpuUs }) => ({
         what: name,

@@ -26,7 +26,7 @@ export const mlflow: Comparison = async (run) => {
       { ...underWrk(`MLflow ${one.version} direct, 1 worker`, [one], traffic, clients), seconds },
       { ...underWrk(`MLflow ${two.version} direct, 2 workers`, [two], traffic, clients), seconds },
     ];
-    const plan = isLast ? { seconds: 5, warmUp: 3 } : { seconds: 2, warmUp: clients === 1 ? 2 : 0 };
+    const plan = { seconds: isLast ? 5 : 2, warmUp: isLast || clients === 1 };
     const all = await interleave(isLast || !run.quick ? run : { ...run, rounds: 1 }, contenders, plan);
     steps.push({ gateway: all[0]!, direct: fastest(all.slice(1)), all });
   }

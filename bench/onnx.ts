@@ -38,7 +38,7 @@ export const onnx: Comparison = async (run) => {
     startGateway({ type: 'onnx', path, intraOpThreads: 1 }, { forest: { batching: true } }),
   );
   const ours = underWrk('The gateway, in process', [gateway], v2Forest('forest', expected));
-  const all = await interleave(run, [ours, mlserver, ...tritons], { seconds: 3, warmUp: 2 });
+  const all = await interleave(run, [ours, mlserver, ...tritons], { seconds: 3 });
   return [
     ...all.map(throughputRow),
     ahead("Throughput, gateway over MLServer's best", all[0]!, all[1]!),

@@ -31,13 +31,18 @@ export async function round({ name, servers, load }: Contender, seconds: number)
   return { ...sample, cpuUs };
 }
 
+/** The gateway is slow until V8 has optimised its request path, which takes thousands of requests. */
+const warmUpSeconds = ({ servers }: Contender): number => ('isGateway' in servers[0]! ? 6 : 1);
+
 /** Warms each contender up, then gives them rounds in turn. Every round starts with another one. */
 export async function interleave(
   run: Run,
   contenders: readonly Contender[],
-  { seconds, warmUp = 3 }: { seconds: number; warmUp?: number },
+  { seconds, warmUp = true }: { seconds: number; warmUp?: boolean },
 ): Promise<Series[]> {
-  if (warmUp > 0) for (const contender of contenders) await round(contender, run.seconds(contender.seconds ?? warmUp));
+  for (const contender of warmUp ? contenders : []) {
+    await round(contender, run.seconds(contender.seconds ?? warmUpSeconds(contender)));
+  }
   const all = contenders.map(({ name }): Series => ({ name, perSecond: [], p50Ms: [], p99Ms: [], cpuUs: [] }));
   for (let first = 0; first < run.rounds; first++) {
     for (let turn = 0; turn < contenders.length; turn++) {

@@ -15,14 +15,14 @@ export async function startGateway(
   backend: Config['backends'][string],
   models: Record<string, Model>,
   { grpcPort, nodeFlags = [] }: { grpcPort?: number; nodeFlags?: string[] } = {},
-): Promise<Peer> {
+): Promise<Peer & { isGateway: true }> {
   const { port } = await freePorts('port');
   const config: Config = {
     server: { port, grpcPort },
     backends: { backend },
     models: Object.fromEntries(Object.entries(models).map(([name, model]) => [name, { backend: 'backend', ...model }])),
   };
-  return startPeer({
+  const peer = await startPeer({
     name: 'tensorgate',
     version: VERSION,
     port,
@@ -34,6 +34,7 @@ export async function startGateway(
       return { command: [process.execPath, ...flags, fromHere('../../dist/cli/main.js'), 'serve', '-c', path] };
     },
   });
+  return { ...peer, isGateway: true };
 }
 
 export async function startFake(mode: 'json' | 'binary' = 'json'): Promise<Peer> {
