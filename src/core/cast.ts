@@ -16,7 +16,10 @@ import { labelOf, numberAt, positionOf, type Tensor } from './tensor.js';
 /** Converts exactly, or rounds once to a float type, or refuses with the position of the value. */
 export function cast(tensor: Tensor, datatype: Datatype): Tensor {
   const { name, parameters, shape, nulls } = tensor;
-  if (tensor.untyped) return { ...tensor.untyped.as(datatype, name), parameters };
+  if (tensor.untyped) {
+    const { shape, data, mediaType, nulls } = tensor.untyped.as(datatype, name);
+    return { name, datatype, shape, data, parameters, mediaType, nulls };
+  }
   if (tensor.datatype === datatype) return tensor;
   if (tensor.datatype === 'BYTES' || datatype === 'BYTES') {
     throw badRequest(`${labelOf(name)} is ${tensor.datatype}, but the model takes ${datatype}`);

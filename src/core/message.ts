@@ -5,6 +5,8 @@ export interface HttpMessage {
   readonly headers: HttpHeaders;
   /** Whole, and already inflated. */
   readonly body: Buffer;
+  /** In a message that is to be sent, what follows `body`. Large tensors go this way, so as not to be copied. */
+  readonly tail?: readonly Buffer[];
 }
 
 export interface HttpRequest extends HttpMessage {
@@ -23,4 +25,25 @@ export const NO_BODY: Buffer = Buffer.alloc(0);
 /** A Content-Type without its parameters, in lower case; empty where there is none. */
 export function mediaTypeOf(contentType: string | undefined): string {
   return (contentType ?? '').split(';', 1)[0]!.trim().toLowerCase();
+}
+
+export function lengthOf({ body, tail }: HttpMessage): number {
+  return tail ? tail.reduce((length, part) => length + part.length, body.length) : body.length;
+}
+
+export function wholeBody({ body, tail }: HttpMessage): Buffer {
+  return tail ? Buffer.concat([body, ...tail]) : body;
+}
+
+/**
+ * Joins a body's chunks so that it ends on a multiple of 8 bytes. Binary formats end in their tensor, which is
+ * then aligned, however long the header before it, and is read where it lies.
+ */
+export function joinChunks(chunks: readonly Buffer[], length: number): Buffer {
+  if (chunks.length <= 1) return chunks[0] ?? NO_BODY;
+  const slack = -length & 7;
+  const joined = Buffer.allocUnsafe(slack + length).subarray(slack);
+  let at = 0;
+  for (const chunk of chunks) at += chunk.copy(joined, at);
+  return joined;
 }

@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { deflate, gunzip, gzip, inflate } from 'node:zlib';
 import Negotiator from 'negotiator';
 import { badRequest, GatewayError, quote } from '../core/errors.js';
-import { type HttpHeaders, type HttpReply, NO_BODY } from '../core/message.js';
+import { type HttpHeaders, type HttpReply, joinChunks, lengthOf, wholeBody } from '../core/message.js';
 
 const INFLATERS = new Map([
   ['gzip', promisify(gunzip)],
@@ -46,7 +46,7 @@ export class BodyReader {
         if (!chunks) return;
         this.#unfinishedBytes -= size;
         if (error) reject(error);
-        else resolve(chunks.length > 1 ? Buffer.concat(chunks, size) : (chunks[0] ?? NO_BODY));
+        else resolve(joinChunks(chunks, size));
         chunks = undefined;
       };
       stream.on('data', (chunk: Buffer) => {
@@ -71,7 +71,7 @@ function tooLarge(maxBytes: number): GatewayError {
 }
 
 export async function compressed(reply: HttpReply, acceptEncoding: string): Promise<HttpReply> {
-  const isWanted = reply.body.length >= WORTH_COMPRESSING || Object.hasOwn(DEFLATERS, acceptEncoding);
+  const isWanted = lengthOf(reply) >= WORTH_COMPRESSING || Object.hasOwn(DEFLATERS, acceptEncoding);
   if (!isWanted || reply.headers['content-encoding'] !== undefined) return reply;
   const coding = new Negotiator({ headers: { 'accept-encoding': acceptEncoding } }).encoding([
     'gzip',
@@ -79,7 +79,7 @@ export async function compressed(reply: HttpReply, acceptEncoding: string): Prom
     'identity',
   ]);
   if (coding !== 'gzip' && coding !== 'deflate') return reply;
-  const body = await DEFLATERS[coding](reply.body, { level: 1 });
+  const body = await DEFLATERS[coding](wholeBody(reply), { level: 1 });
   return {
     status: reply.status,
     headers: { ...reply.headers, 'content-encoding': coding, vary: 'accept-encoding' },

@@ -5,7 +5,7 @@ import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
 import { Runtime, type RuntimeOptions } from '../gateway/runtime.js';
 import type { GrpcListener } from '../grpc/listener.js';
-import { type App, createApp } from './app.js';
+import { type App, createSite, type Site } from './app.js';
 import { type Listener, listenHttp, tlsOptions } from './listener.js';
 
 export interface Addresses {
@@ -24,7 +24,7 @@ export interface ServerOptions extends RuntimeOptions {
 
 /** A runtime with its HTTP app and its listeners. */
 export class GatewayServer {
-  readonly app: App;
+  readonly #site: Site;
   readonly #scrape: () => Promise<string>;
   readonly #listeners: Listener[] = [];
   readonly #started: Settings;
@@ -37,7 +37,11 @@ export class GatewayServer {
   ) {
     this.#started = runtime.deployment.settings;
     this.#scrape = scrape ?? (() => runtime.env.metrics.registry.metrics());
-    this.app = createApp(runtime, { scrape: this.#scrape });
+    this.#site = createSite(runtime, { scrape: this.#scrape });
+  }
+
+  get app(): App {
+    return this.#site.app;
   }
 
   static async open(settings: Settings, options: ServerOptions = {}): Promise<GatewayServer> {
@@ -52,11 +56,11 @@ export class GatewayServer {
       this.#listeners.push(listener);
       return listener.port;
     };
-    const port = await open(listenHttp(this.app, server.port, server));
+    const port = await open(listenHttp(this.#site.onRequest, server.port, server));
     const mountPorts: Record<number, number> = {};
     for (const own of new Set(mounts.flatMap((mount) => mount.port ?? []))) {
       mountPorts[own] = await open(
-        listenHttp(createApp(this.runtime, { port: own, scrape: this.#scrape }), own, server),
+        listenHttp(createSite(this.runtime, { port: own, scrape: this.#scrape }).onRequest, own, server),
       );
     }
     if (server.grpcPort !== undefined) {

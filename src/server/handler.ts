@@ -43,7 +43,7 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
     }
     const headers = Object.assign(exchange.replyHeaders(), reply.headers);
     exchange.end(reply.status, failure);
-    return { status: reply.status, headers, body: reply.body };
+    return { status: reply.status, headers, body: reply.body, tail: reply.tail };
   };
 }
 

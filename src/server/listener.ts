@@ -1,13 +1,11 @@
 import cluster from 'node:cluster';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer, type Server } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer, Server as TlsServer } from 'node:https';
 import { type AddressInfo, Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getRequestListener } from '@hono/node-server';
 import type { ServerSettings } from '../config/schema.js';
-import type { App } from './app.js';
 import { Connections } from './connections.js';
 
 /** An open port, of either transport. */
@@ -25,14 +23,17 @@ const SWEEP_MS = 100;
 /** The workers share one port, which is open until the last has closed it. A client sent away sooner would come back. */
 const SHARED_PORT_MS = 500;
 
-export async function listenHttp(app: App, port: number, settings: ServerSettings): Promise<Listener> {
+export async function listenHttp(
+  onRequest: RequestListener,
+  port: number,
+  settings: ServerSettings,
+): Promise<Listener> {
   const options = {
     requestTimeout: Math.ceil(settings.bodyTimeout),
     headersTimeout: Math.ceil(Math.min(settings.headersTimeout, settings.bodyTimeout)),
     keepAliveTimeout: Math.ceil(settings.keepAliveTimeout),
     connectionsCheckingInterval: Math.ceil(Math.min(settings.headersTimeout / 4, settings.bodyTimeout / 4, 1000)),
   };
-  const onRequest = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   const tls = tlsOptions(settings);
   const server: Server = tls
     ? createTlsServer(

@@ -9,10 +9,10 @@ export const LOOKUP_TIMEOUT_MS = 3_000;
 
 export function callHeaders({ forwarded, trace }: Context): HttpHeaders {
   return {
-    ...forwarded,
     'x-request-id': trace.requestId,
     traceparent: trace.traceparent,
     tracestate: trace.tracestate,
+    ...forwarded,
   };
 }
 

@@ -1,7 +1,7 @@
 import { Client, type Dispatcher } from 'undici';
 import type { Cancellation } from '../core/cancellation.js';
 import { badReply, GatewayError } from '../core/errors.js';
-import { type HttpHeaders, type HttpReply, NO_BODY } from '../core/message.js';
+import { type HttpHeaders, type HttpReply, joinChunks } from '../core/message.js';
 import type { Endpoint } from './endpoint.js';
 import { Lane } from './lane.js';
 
@@ -11,7 +11,8 @@ export interface OutgoingRequest {
   readonly method: 'GET' | 'POST';
   readonly path: string;
   readonly headers: HttpHeaders;
-  readonly body?: Buffer;
+  /** Parts need a Content-Length among the headers. */
+  readonly body?: Buffer | readonly Buffer[];
   /** Absent for metadata and health checks. */
   readonly model?: string;
   /** Whether it is safe to send twice. */
@@ -58,7 +59,8 @@ export class HttpClient {
       const { method, path, headers, body, model } = request;
       this.#laneOf(model).enter((pool, done) => {
         collector.onDone = done;
-        (own ?? pool).dispatch({ method, path: this.#prefix + path, headers, body }, collector);
+        // undici takes any iterable as a body, though its types do not say so.
+        (own ?? pool).dispatch({ method, path: this.#prefix + path, headers, body: body as Buffer }, collector);
       }, cancellation);
     });
   }
@@ -116,7 +118,7 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     const chunks = this.#chunks;
     this.#release();
-    const body = chunks.length > 1 ? Buffer.concat(chunks, this.#size) : (chunks[0] ?? NO_BODY);
+    const body = joinChunks(chunks, this.#size);
     this.resolve({ status: this.#status, headers: this.#headers, body });
   }
 

@@ -2,7 +2,7 @@ import type { RemoteSettings } from '../config/backend-schema.js';
 import { Cancellation } from '../core/cancellation.js';
 import { GatewayError, readingReply } from '../core/errors.js';
 import { type InferRequest, isStateful } from '../core/inference.js';
-import type { HttpHeaders, HttpMessage, HttpReply } from '../core/message.js';
+import { type HttpHeaders, type HttpMessage, type HttpReply, lengthOf } from '../core/message.js';
 import type { Replica } from '../core/replica.js';
 import type { Context, Service } from '../core/service.js';
 import { NO_SIGNATURE, type Selector, type Signature } from '../core/signature.js';
@@ -69,12 +69,14 @@ export class HttpReplica implements Replica {
 
   #post(request: InferRequest, message: HttpMessage, context: Context): Promise<HttpReply> {
     const query = request.relay?.query;
+    const { body, tail } = message;
+    const length = tail && { 'content-length': String(lengthOf(message)) };
     return this.#client.send(
       {
         method: 'POST',
         path: this.backend.path(request) + (query && this.backend.relaysQuery ? `?${query}` : ''),
-        headers: { ...message.headers, ...callHeaders(context), ...this.#headers },
-        body: message.body,
+        headers: Object.assign(callHeaders(context), message.headers, length, this.#headers),
+        body: tail ? [body, ...tail] : body,
         model: request.model,
         repeatable: !isStateful(request),
       },
