@@ -7,7 +7,7 @@ import { jsonRows } from './json-rows.js';
 import { type Layout, type Leaf, layoutOf } from './layout.js';
 import { PackedNumbers, Tokens } from './packed.js';
 import { columnsOf, fieldsOf } from './pivot.js';
-import { FLOAT_TOKEN, LONG_TOKEN } from './read-number.js';
+import { FLOAT_TOKEN, HUGE_TOKEN } from './read-number.js';
 import { readLeaves, readTensor } from './read-tensor.js';
 
 /** A tensor whose datatype is guessed from the spelling; JSON rows where no datatype holds the values exactly. */
@@ -72,7 +72,7 @@ function guessTensor(name: string, layout: Layout): Tensor | undefined {
 /** Whether every integer token is exactly its double. */
 function keepsIntegers(leaf: Leaf): boolean {
   if (leaf instanceof JsonNumber) return leaf.text.length < 16 || keepsInteger(leaf);
-  if (!(leaf instanceof PackedNumbers && leaf.spelling & LONG_TOKEN)) return true;
+  if (!(leaf instanceof PackedNumbers && leaf.spelling & HUGE_TOKEN)) return true;
   const { values } = leaf.source;
   const tokens = new Tokens(leaf);
   for (let index = 0; index < leaf.count; index++) {

@@ -19,7 +19,7 @@ export class PackedNumbers extends PackedList {
     readonly offset: number,
     readonly count: number,
     readonly shape: readonly number[],
-    /** The FLOAT_TOKEN and LONG_TOKEN bits. */
+    /** The FLOAT_TOKEN, LONG_TOKEN and HUGE_TOKEN bits. */
     readonly spelling: number,
   ) {
     super();

@@ -1,7 +1,9 @@
 import * as ascii from './ascii.js';
+import { DIGIT_WORDS } from './digit-words.js';
 import { POWERS } from './powers.js';
 
 const { COMMA, DOT, MINUS, PLUS, SPACE, ZERO, spells } = ascii;
+const { bytesBefore, groupValue, nonDigits } = DIGIT_WORDS;
 const { MAX_POWER, TEN_TO, TEN_TO_REST } = POWERS;
 
 // What the doubles of a run of tokens cannot tell about their spelling, as bits.
@@ -9,6 +11,8 @@ const { MAX_POWER, TEN_TO, TEN_TO_REST } = POWERS;
 export const FLOAT_TOKEN = 1;
 /** Some token has so many digits, or so large an exponent, that a whole double does not prove it whole. */
 export const LONG_TOKEN = 2;
+/** Some token is NaN or lies beyond the safe integers. Without this bit, no pass need look for either. */
+export const HUGE_TOKEN = 4;
 
 /** Where numbers are read to. */
 export interface NumberSink {
@@ -93,6 +97,7 @@ export function readNumbers(bytes: Buffer, start: number, sink: NumberSink, limi
       spelling |= LONG_TOKEN;
       value = scale(head, tail, tailLength, power);
       if (value < 0) value = Math.abs(Number(bytes.toString('latin1', first, at)));
+      if (value >= EXACT_INTEGERS) spelling |= HUGE_TOKEN;
     }
     values[count++] = value * (1 - 2 * negative);
 
@@ -117,18 +122,6 @@ function wordAt(bytes: Buffer, at: number): number {
   for (let from = Math.min(at + 3, bytes.length - 1); from >= at; from--) word = (word << 8) | bytes[from]!;
   return word;
 }
-
-/** Zero if a word is all digits; otherwise its lowest set bit lies in the first byte that is none. */
-const nonDigits = (word: number): number => (((word & 0x0f0f0f0f) + 0x06060606) | (word ^ 0x30303030)) & 0xf0f0f0f0;
-
-/** The number of whole bytes below the lowest set bit. */
-const bytesBefore = (bits: number): number => (31 - Math.clz32(bits & (0 - bits))) >> 3;
-
-/** The number that a word's four digits spell: one multiplication joins them in pairs, and another joins the pairs. */
-const groupValue = (word: number): number => {
-  const pairs = (Math.imul(word & 0x0f0f0f0f, 0x0a01) >>> 8) & 0x00ff00ff;
-  return Math.imul(pairs, 0x00640001) >>> 16;
-};
 
 /** The digits times `10 ** power`, worked out in pairs of doubles; -1 where that leaves the rounding in doubt. */
 const scale = (head: number, tail: number, tailLength: number, power: number): number => {
@@ -156,6 +149,6 @@ function readWord(bytes: Buffer, start: number, at: number, sink: NumberSink): n
   const word = at === start && spells(bytes, at, 'NaN') ? 'NaN' : 'Infinity';
   if (!spells(bytes, at, word)) return ~at;
   sink.values[sink.count++] = at === start ? Number(word) : -Infinity;
-  sink.spelling |= FLOAT_TOKEN;
+  sink.spelling |= FLOAT_TOKEN | HUGE_TOKEN;
   return at + word.length;
 }

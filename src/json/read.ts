@@ -17,6 +17,7 @@ import {
 import { MAX_DEPTH, MAX_VALUES, tooMany } from './limits.js';
 import { PackedNumbers, type Source } from './packed.js';
 import { type NumberSink, readNumbers } from './read-number.js';
+import { readPlain } from './read-plain.js';
 import { END, invalidJson, Scanner } from './scanner.js';
 
 /** Reads what JSON.parse reads, and also NaN, Infinity, -Infinity and a byte-order mark. A repeated key is refused. */
@@ -40,6 +41,13 @@ const SMALL_BYTES = 1024;
 let pool = new Float64Array(POOL_SIZE);
 let pooled = 0;
 const NO_VALUES = new Float64Array(0);
+
+/** Where the fast lane gets nowhere it rests for this many bytes, so that text of another style pays little for it. */
+const REST_BYTES = 2048;
+/** The general reader hands back after this many numbers, so that one odd token does not slow the rest of its list. */
+const GENERAL_RUN = 64;
+/** The fast lane drops a list that it cannot finish, so it takes only short ones whole. Long ones repay a call each. */
+const MAX_PLAIN_WIDTH = 32;
 
 /** A Map or a packed list takes as much memory as this many more plain values. */
 const CONTAINER_COST = 3;
@@ -75,6 +83,7 @@ class Reader extends Scanner implements NumberSink, Source {
   spelling = 0;
   readonly words: DataView | undefined;
   #unpacked = 0;
+  #plainFrom = 0;
 
   constructor(bytes: Buffer, at: number, values: Float64Array, count: number) {
     super(bytes, at);
@@ -103,7 +112,7 @@ class Reader extends Scanner implements NumberSink, Source {
     if (byte === OPEN_OBJECT) return this.#object(depth + 1);
     if (startsNumber(byte)) {
       const start = this.at;
-      this.#numbers(false);
+      this.#numbers(1);
       this.count--;
       return new JsonNumber(this.ascii(start, this.at));
     }
@@ -119,12 +128,22 @@ class Reader extends Scanner implements NumberSink, Source {
     return found;
   }
 
-  /** Reads one number, or as many as come in a row. */
-  #numbers(many: boolean): void {
+  /** Reads numbers that come in a row, from one to `most`. */
+  #numbers(most: number): void {
     if (this.count === this.values.length) this.#grow();
-    const end = readNumbers(this.bytes, this.at, this, many ? this.values.length : 0);
+    const end = readNumbers(this.bytes, this.at, this, Math.min(this.count + most, this.values.length));
     if (end < 0) throw this.expected(~end === this.at ? 'a value' : 'a digit', ~end);
     this.at = end;
+  }
+
+  /** Tries the fast lane on numbers, or on lists of `width` numbers, and says whether it read any. */
+  #plain(width: number): boolean {
+    const { at, words } = this;
+    if (words === undefined || at < this.#plainFrom || width > MAX_PLAIN_WIDTH) return false;
+    const end = readPlain(words, width === 0 ? at : at + 1, this, width);
+    if (end === 0) this.#plainFrom = at + REST_BYTES;
+    else this.at = end;
+    return end !== 0;
   }
 
   #grow(): void {
@@ -183,8 +202,8 @@ class Reader extends Scanner implements NumberSink, Source {
 
   /**
    * Reads a list in the hope that it is a rectangular nest of numbers, which then leaves only doubles behind.
-   * If it is not, the items so far are read again as values. The lists around it then keep those values, so no byte
-   * is read a third time.
+   * If it is not, the items so far are read again as values. The lists around it then keep those values, so the
+   * times a byte is read do not grow with its depth.
    */
   #nest(depth: number): Extent | Json[] {
     this.#enter(depth);
@@ -194,13 +213,17 @@ class Reader extends Scanner implements NumberSink, Source {
     do {
       const byte = this.peek();
       if (byte === OPEN_LIST) {
+        if (inner !== undefined && inner.inner === undefined && this.#plain(inner.size)) {
+          size = (this.count - count) / inner.size;
+          continue;
+        }
         const item = this.#nest(depth + 1);
         if (!(item instanceof Extent)) return this.#resumeList(start, size, item, depth);
         if (size > 0 && item !== inner) return this.#restartList(start, count, depth);
         inner = item;
         size++;
       } else if (inner === undefined && startsNumber(byte)) {
-        this.#numbers(true);
+        if (!this.#plain(0)) this.#numbers(GENERAL_RUN);
         size = this.count - count;
       } else {
         return this.#restartList(start, count, depth);

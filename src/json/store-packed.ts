@@ -1,7 +1,7 @@
 import { store } from '../core/cast.js';
 import { type IntegerDatatype, type NumericData, type NumericDatatype, RANGE } from '../core/datatype.js';
 import { type PackedNumbers, Tokens } from './packed.js';
-import { LONG_TOKEN } from './read-number.js';
+import { HUGE_TOKEN, LONG_TOKEN } from './read-number.js';
 import { isNearTie, provesExact, storeToken } from './store-token.js';
 
 /**
@@ -54,6 +54,11 @@ function storeSingles(data: Float32Array, at: number, list: PackedNumbers, from:
 function storeDoubles(data: Float64Array, at: number, list: PackedNumbers, from: number): number {
   const { offset, count } = list;
   const { values } = list.source;
+  // With nothing to look for, a block copy will do, once there are enough numbers to repay the view.
+  if (count > 64 && !(list.spelling & HUGE_TOKEN)) {
+    data.set(values.subarray(offset + from, offset + count), at + from);
+    return count;
+  }
   for (let index = from; index < count; index++) {
     const value = values[offset + index]!;
     if (Math.abs(value) === Infinity) return index;
