@@ -2,7 +2,6 @@ import type { ModelSettings } from '../config/model-schema.js';
 import { isObject, itemsOf, type Json } from '../core/json.js';
 import type { Signature } from '../core/signature.js';
 import { parseJson } from '../json/read.js';
-import { writeJson } from '../json/write.js';
 import { type Variation, varyExample } from '../samples/example.js';
 import { sampleRow } from '../samples/rows.js';
 import { scatter } from '../samples/values.js';
@@ -29,7 +28,7 @@ export function* roundsOf({ example, batching }: ModelSettings, signature: Signa
   }
 
   if (example !== undefined) {
-    const row = parseJson(writeJson(example));
+    const row = parseJson(Buffer.from(example));
     for (const [at, variation] of VARIATIONS.entries())
       yield round(at, (variant) => varyExample(row, variant, variation));
   }

@@ -157,3 +157,10 @@ describe('files as editors save them', () => {
     ]);
   });
 });
+
+test("keeps the spelling of an example's numbers, also in a copy of the settings", () => {
+  const example = '{ a: 3.0, id: 18446744073709551615, name: 7, more: [+1, 0x1F, .5, 2., 1e3, -4, true] }';
+  const { models } = structuredClone(load(withModels(`  m: { backend: b, example: ${example} }\n`)));
+  expect(models.m.example).toBe('{"a":3.0,"id":18446744073709551615,"name":7,"more":[1,31,0.5,2.0,1000.0,-4,true]}');
+  expect(problems(withModels('  m: { backend: b, example: [.nan] }\n'))).toEqual([expect.stringContaining('no .nan')]);
+});

@@ -14,6 +14,7 @@ import {
   visit,
 } from 'yaml';
 import { messageOf } from '../core/errors.js';
+import { JsonNumber } from '../core/json.js';
 import { parseConfig } from './parse.js';
 import { ConfigError, type Path, type Problem } from './problems.js';
 import type { Settings } from './schema.js';
@@ -85,15 +86,24 @@ function explainSyntax({ code, message }: { code: string; message: string }): st
 /** Keys whose values are names or secrets, however much they look like numbers. */
 const TEXT_KEYS = /^(name|from|columns|version|upstreamModel|backend|fallback|models?|defaultOutputs|trim|key|token)$/;
 
-/** YAML would read the version `1.10` as 1.1, and the column `007` as 7. */
+/** YAML would read the version `1.10` as 1.1, the column `007` as 7, and an example's `3.0` as the integer 3. */
 function keepSpellings(document: Document): void {
   visit(document, {
     Scalar(role, node, ancestors) {
+      const { value, source = '' } = node;
+      if (typeof value !== 'number' && typeof value !== 'boolean') return;
       const keys = ancestors.filter(isPair).map(({ key }) => String(key));
-      const isText = role === 'key' || (TEXT_KEYS.test(keys.at(-1) ?? '') && !keys.includes('example', 2));
-      if (isText && (typeof node.value === 'number' || typeof node.value === 'boolean')) node.value = node.source;
+      const inExample = keys[0] === 'models' && keys[2] === 'example';
+      if (role === 'key' || (!inExample && TEXT_KEYS.test(keys.at(-1) ?? ''))) node.value = source;
+      else if (inExample && typeof value === 'number') node.value = new JsonNumber(jsonSpelling(value, source));
     },
   });
+}
+
+/** YAML also has spellings that JSON lacks, such as `+1`, `0x1F` and `.5`. */
+function jsonSpelling(value: number, source: string): string {
+  if (/^([-+]?\d+|0x[\da-f]+|0o[0-7]+)$/i.test(source)) return String(BigInt(source));
+  return Number.isInteger(value) ? value.toFixed(1) : String(value);
 }
 
 function expandVariables(document: Document, env: Environment) {

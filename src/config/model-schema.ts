@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DATATYPES } from '../core/datatype.js';
+import { jsonText, type Writable } from '../json/write.js';
 import { count, duration, file, headerName, positiveDuration, size } from './units.js';
 
 /** YAML reads a bare `10` as a number, where the name `10` is meant. */
@@ -12,6 +13,18 @@ function switchable<Options extends z.ZodObject>(options: Options) {
     .transform((value) => (value === false ? undefined : value === true ? options.parse({}) : value))
     .optional();
 }
+
+/** Kept as text, in which a number has its spelling even after the settings are copied to a worker process. */
+const jsonValue = z.unknown().transform((value, context) => {
+  try {
+    const text = jsonText(value as Writable);
+    JSON.parse(text);
+    return text;
+  } catch {
+    context.addIssue({ code: 'custom', message: 'expected a value that JSON can hold, with no .nan or .inf' });
+    return z.NEVER;
+  }
+});
 
 const tensor = {
   name: name.describe('The name that callers use.'),
@@ -104,14 +117,12 @@ export const modelSchema = z.strictObject({
   softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),
   topK: count.optional().describe('Answer with the best classes as a ranked label map, except over V2 and TF Serving.'),
   accepts: z.array(z.string()).optional().describe('The media types that it takes, for a server without metadata.'),
-  example: z
-    .json()
+  example: jsonValue
     .optional()
     .describe('One row that succeeds, for `check` and the docs, where no signature gives one.'),
 });
 
 export type ModelSettings = z.output<typeof modelSchema>;
-export type BatchingSettings = z.output<typeof batching>;
 export type PaddingSettings = z.output<typeof padding>;
 export type CacheSettings = z.output<typeof cache>;
 export type ImageSettings = z.output<typeof image>;

@@ -3,7 +3,7 @@ import { backendSchema } from './backend-schema.js';
 import { modelSchema } from './model-schema.js';
 import { count, duration, file, headerValue, port, positiveDuration, size } from './units.js';
 
-export const MOUNT_PROTOCOLS = [
+const MOUNT_PROTOCOLS = [
   'v2',
   'tfserving',
   'kserve-v1',

@@ -4,7 +4,7 @@ import type { InputSpec } from '../core/signature.js';
 import { elementCount } from '../core/tensor.js';
 import { layoutOf } from '../formats/image/layout.js';
 import { parseJson } from '../json/read.js';
-import { jsonText, writeJson } from '../json/write.js';
+import { jsonText } from '../json/write.js';
 import { sampleRow } from '../samples/rows.js';
 import type { Profile } from './profile.js';
 
@@ -15,7 +15,7 @@ const MAX_CHARACTERS = 32_768;
 /** The config's `example`, else a row made from the signature; undefined where no row is likely to succeed. */
 export function exampleRow(profile: Profile): Json | undefined {
   const { example } = profile.settings;
-  const row = example === undefined ? madeUpRow(profile) : parseJson(writeJson(example));
+  const row = example === undefined ? madeUpRow(profile) : parseJson(Buffer.from(example));
   if (row === undefined || jsonText(row).length > MAX_CHARACTERS) return undefined;
   const [only, ...others] = profile.signature?.inputs ?? [];
   return only?.name && others.length === 0 && !isObject(row) ? new Map([[only.name, row]]) : row;

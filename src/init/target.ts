@@ -27,6 +27,7 @@ export function parseTarget(text: string): Target {
   const hasScheme = /^\w+:\/\//.test(text);
   if (!hasScheme && /\.onnx$/i.test(text)) {
     if (!statSync(text, { throwIfNoEntry: false })?.isFile()) throw new Error(`no file at ${resolve(text)}`);
+    // A config's paths start at its own folder, and nothing tells `init` where its output will be saved.
     return { path: resolve(text) };
   }
   const url = hasScheme || /^[^/]+:\d+(\/|$)/.test(text) ? URL.parse(hasScheme ? text : `http://${text}`) : null;

@@ -2,6 +2,7 @@ import { PassThrough } from 'node:stream';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { loadConfig } from '../../src/config/load.js';
+import { parseConfig } from '../../src/config/parse.js';
 import { discover, readSignatures } from '../../src/init/discover.js';
 import { configOf } from '../../src/init/draft.js';
 import { applyExamples, askExamples } from '../../src/init/examples.js';
@@ -217,16 +218,19 @@ describe('the config', () => {
   test('takes examples from flags, and says where one is missing', async () => {
     const { url } = await startListing(['a', 'b', 'c']);
     const some = await initialise([url], { example: ['a={"text":"x=1, y: [2]"}'] });
-    expect(some.models.a.example).toEqual({ text: 'x=1, y: [2]' });
+    expect(some.models.a.example).toBe('{"text":"x=1, y: [2]"}');
     expect(some.yaml.match(/# example: one real row/g)).toHaveLength(2);
     const all = await initialise([url], { example: ['[1.5,2]', 'b="hi"'] });
-    expect(Object.values(all.models).map(({ example }) => example)).toEqual([[1.5, 2], 'hi', [1.5, 2]]);
+    expect(Object.values(all.models).map(({ example }) => example)).toEqual(['[1.5,2]', '"hi"', '[1.5,2]']);
   });
 
-  test("declares the type of an example's whole floats, which YAML would lose", async () => {
+  test("keeps the spelling of an example's numbers, with a file and without", async () => {
     const { url } = await startListing(['m']);
-    const { models } = await initialise([url], { example: ['{"age":30,"income":5.0}'] });
-    expect(models.m.inputs).toEqual([{ name: 'age' }, { name: 'income', datatype: 'FP64' }]);
+    const example = '{"id":9007199254740993,"income":5.0}';
+    const { models, draft } = await initialise([url], { example: [example] });
+    expect(models.m.example).toBe(example);
+    applyExamples(draft, [example]);
+    expect(parseConfig(configOf(draft), '.').models.m.example).toBe(example);
   });
 
   test('asks for examples, again after a mistake', async () => {
@@ -234,7 +238,8 @@ describe('the config', () => {
     const [input, output] = [new PassThrough(), new PassThrough()];
     input.end('[1,\n[1,2]\n\n');
     await askExamples(draft, input, output);
-    expect(Object.values(configOf(draft).models).map(({ example }) => example)).toEqual([[1, 2], undefined, undefined]);
+    const { models } = parseConfig(configOf(draft), '.');
+    expect(Object.values(models).map(({ example }) => example)).toEqual(['[1,2]', undefined, undefined]);
     expect(String(output.read())).toMatch(/for a: .*is not JSON.*\nA row for a: A row for b: A row for c: $/);
   });
 });
