@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isFloat } from '../core/datatype.js';
-import { badRequest, quote } from '../core/errors.js';
+import { badRequest, GatewayError, quote } from '../core/errors.js';
 import { JsonNumber } from '../core/json.js';
 import { JSON_ROWS, numberAt, type Tensor } from '../core/tensor.js';
 import { formatElement } from '../json/from-tensor.js';
@@ -12,14 +12,21 @@ const labelsJson = z.union([z.array(labelEntry), z.record(z.string().regex(/^\d{
 
 /** Class names by index, from a file's text: one per line, a JSON list, or a JSON object keyed by index. */
 export function parseLabels(text: string): readonly (string | undefined)[] {
-  if (!/^\s*(\[\s*["[]|\{\s*")/.test(text))
-    return text
-      .trimEnd()
-      .split(/\r?\n/)
-      .map((line) => line.trim());
+  // A line such as `[PAD]` is a name. A Python list or dict is not, so it has to fail as JSON.
+  if (!/^\s*(\[\s*["'[]|\{)/.test(text)) return readLines(text);
   const parsed = labelsJson.safeParse(JSON.parse(text));
   if (!parsed.success) throw new Error('expected a JSON list of names, or an object of names keyed by class index');
   return Object.assign([], parsed.data);
+}
+
+function readLines(text: string): string[] {
+  const names = text
+    .trimEnd()
+    .split(/\r\n|\n|\r/)
+    .map((line) => line.trim());
+  const blank = names.indexOf('');
+  if (blank >= 0) throw new Error(`line ${blank + 1} is blank; a name's line gives its class, so remove or fill it`);
+  return names;
 }
 
 export interface Ranking {
@@ -58,10 +65,18 @@ export function classify(scores: Tensor, k: number, { labels }: Ranking): Tensor
 /** TorchServe's ranked label map, one per row. A name that two of the best classes share gets their indexes added. */
 export function labelMaps(output: Tensor, k: number, { labels, softmax }: Ranking): Tensor {
   const rows = output.shape.length > 1 ? output.shape[0]! : 1;
+  const classes = output.data.length / rows;
+  // A header, or a background class that this model lacks, would shift every name by one.
+  if (labels && labels.length > classes) {
+    throw new GatewayError(
+      'bad_reply',
+      `the model gave ${classes} scores, but its labels file names ${labels.length} classes; remove the extra lines`,
+    );
+  }
   const scores = softmax ? softmaxOf(output, rows) : output;
-  const data = rank(scores, rows, k).map((classes, row) => {
+  const data = rank(scores, rows, k).map((best, row) => {
     const map = new Map<string, JsonNumber>();
-    for (const index of classes) {
+    for (const index of best) {
       const label = labels?.[index] ?? String(index);
       const score = new JsonNumber(formatElement(scores, (row * scores.data.length) / rows + index));
       map.set(map.has(label) ? `${label} (${index})` : label, score);
