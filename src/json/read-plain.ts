@@ -9,7 +9,7 @@ const { MAX_POWER, TEN_TO, TEN_TO_REST } = POWERS;
 
 /** No token is begun this near the end of the text, so no read within one needs a check of its own. */
 const MARGIN = 48;
-/** A whole part takes another digit only below this, so that with eight decimals it is still an exact double. */
+/** A whole part takes another digit only below this, which keeps it an int32 and its token within the margin. */
 const WHOLE_LIMIT = 1e6;
 const FRACTION_LIMIT = 24;
 
@@ -22,7 +22,7 @@ const SUM_ERROR = 2 ** -90;
 
 /**
  * The fast lane for what fills large tensors: decimals with no exponent, at most seven whole digits and under 24
- * decimals, with "," or ", " between them. It makes no calls and reports no errors; it just stops before anything else.
+ * decimals, with "," or ", " between them. It reports no errors; it just stops before anything else.
  *
  * With a `width` of 0 it reads numbers from `start` on. Otherwise `start` is just inside a list, and it reads whole
  * lists of that many numbers, such as an image's pixels. Returns the end of the last number or list, or 0 if none.
@@ -53,41 +53,35 @@ export function readPlain(words: DataView, start: number, sink: NumberSink, widt
 
     let value = whole;
     if (byte === DOT) {
+      // Fractions of every length pass the same calls, since V8 would not inline those that early traffic left cold.
+      // Fractions of every length make the same calls, since V8 does not inline a call that early traffic left cold.
       const fraction = ++at;
-      let word = words.getInt32(at, true);
-      const second = words.getInt32(at + 4, true);
-      if ((nonDigits(word) | nonDigits(second)) === 0) {
-        const head = (groupValue(word) * 10_000 + groupValue(second)) | 0;
-        let tail = 0;
-        at += 8;
-        for (word = words.getInt32(at, true); nonDigits(word) === 0; word = words.getInt32(at, true)) {
-          tail = tail * 1e4 + groupValue(word);
-          at += 4;
-          if (at - fraction === FRACTION_LIMIT) break;
-        }
-        if (at - fraction === FRACTION_LIMIT) break;
-        const length = bytesBefore(nonDigits(word));
-        tail = (tail * 1e4 + paddedValue(word, length)) * TEN_TO[MAX_POWER - 4 - (at - fraction)]!;
-        value = roundedSum(whole, head, tail);
-        if (value < 0) break;
-        at += length;
-        byte = (word >> (8 * length)) & 0xff;
-        if (at - first > 16) spelling |= LONG_TOKEN;
-      } else {
-        let divisor = 1e4;
-        if (nonDigits(word) === 0) {
-          value = value * 1e4 + groupValue(word);
-          divisor = 1e8;
-          word = second;
-          at += 4;
-        }
-        const length = bytesBefore(nonDigits(word));
-        // Both operands are exact, so the division is the only rounding.
-        value = (value * 1e4 + paddedValue(word, length)) / divisor;
-        at += length;
-        if (at === fraction) break;
-        byte = (word >> (8 * length)) & 0xff;
+      const upper = words.getInt32(at, true);
+      const lower = words.getInt32(at + 4, true);
+      // The first eight decimals as an integer; a shorter fraction replaces it below.
+      let head = (groupValue(upper) * 10_000 + groupValue(lower)) | 0;
+      const long = (nonDigits(upper) | nonDigits(lower)) === 0;
+      if (long) at += 8;
+      // The digits after the first eight, or all of a shorter fraction.
+      let tail = 0;
+      let stops = 0;
+      for (; ; at += 4) {
+        const word = words.getInt32(at, true);
+        stops = nonDigits(word);
+        // The last group is padded with zeros, so that its weight does not depend on its length.
+        tail = tail * 1e4 + groupValue(stops === 0 ? word : word & ~(-1 << (8 * bytesBefore(stops))));
+        if (stops !== 0 || at - fraction === FRACTION_LIMIT - 4) break;
       }
+      if (long) tail *= TEN_TO[MAX_POWER - 4 - (at - fraction)]!;
+      else {
+        head = (at === fraction ? tail * 1e4 : tail) | 0;
+        tail = 0;
+      }
+      value = roundedSum(whole, head, tail);
+      at += bytesBefore(stops);
+      if (stops === 0 || at === fraction || value < 0) break;
+      byte = words.getUint8(at);
+      if (at - first > 16) spelling |= LONG_TOKEN;
       spelling |= FLOAT_TOKEN;
     }
 
@@ -114,9 +108,6 @@ export function readPlain(words: DataView, start: number, sink: NumberSink, widt
   sink.spelling = spelling;
   return end;
 }
-
-/** A word's first `length` digits, padded with zeros to four, so that their weight does not depend on the length. */
-const paddedValue = (word: number, length: number): number => groupValue(word & ~(-1 << (8 * length)));
 
 /**
  * `whole + head * 1e-8 + tail`, correctly rounded, or -1 where that is in doubt. The large terms are added exactly, as

@@ -45,7 +45,9 @@ function storeSingles(data: Float32Array, at: number, list: PackedNumbers, from:
   for (let index = from; index < count; index++) {
     const value = values[offset + index]!;
     const single = Math.fround(value);
-    if (!Number.isFinite(single) || (single !== value && isNearTie(value, 'FP32'))) return index;
+    // Ties are doubles, so any other double is on its token's side. Only at a tie is the mirror image a single too.
+    const mirror = value + (value - single);
+    if (!Number.isFinite(single) || (single !== value && Math.fround(mirror) === mirror)) return index;
     data[at + index] = single;
   }
   return count;
