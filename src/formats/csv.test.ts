@@ -16,6 +16,12 @@ const strings = (name, texts) => ({
 });
 
 describe('readCsv', () => {
+  it('reads past any number of blank lines, and keeps count of them', () => {
+    const text = `a,b\n${'\n'.repeat(200_000)}1,2\n`;
+    expect(read(text).map(values)).toEqual([[1n], [2n]]);
+    expect(() => read(`${text}3,"4`)).toThrow('line 200003 opens a quote');
+  });
+
   it.each([
     ['clean', 'Kind,size,n\nrose,1.5,1200\nlily,2.25,3\n'],
     ['BOM and CRLF', '\ufeffKind,size,n\r\nrose,1.5,1200\r\nlily,2.25,3'],
@@ -128,9 +134,8 @@ describe('writeCsv', () => {
     expect(String(writeCsv(tensors, { header: true }))).toBe('"a,b",p_0,p_1\n"x ""y""",3.0,0.1\n,-1.0,\n');
   });
 
-  it('keeps formulas as text for a spreadsheet only', () => {
+  it('leaves text that looks like a formula unchanged', () => {
     const tensors = [strings('=a', ['=1+1', '@x', '-5', '-5+1'])];
-    expect(String(writeCsv(tensors, { header: true, spreadsheet: true }))).toBe("'=a\n'=1+1\n'@x\n-5\n'-5+1\n");
     expect(String(writeCsv(tensors, { header: false }))).toBe('=1+1\n@x\n-5\n-5+1\n');
   });
 

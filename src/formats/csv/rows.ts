@@ -1,5 +1,5 @@
 import { CsvError, parse } from 'csv-parse/sync';
-import { badRequest, GatewayError } from '../../core/errors.js';
+import { badRequest, type GatewayError, unreadable } from '../../core/errors.js';
 import { isNumeric } from './numbers.js';
 
 export interface Row {
@@ -10,12 +10,13 @@ export interface Row {
   readonly blank: boolean;
 }
 
-/** Every cell is a string object while the file is read, so their number has a limit of its own. */
-export const MAX_CELLS = 2_000_000;
+/** A cell costs far more to read than a number in JSON, and other callers wait meanwhile, so there is a lower limit. */
+export const MAX_CELLS = 500_000;
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_LINES = 50;
 const SAMPLE_LENGTH = 65_536;
 const LINE_BREAK = /\r\n|\n|\r/;
+const NOT_IN_UTF8 = Buffer.of(0xff);
 
 const QUOTE_PROBLEMS: Readonly<Record<string, string>> = {
   CSV_QUOTE_NOT_CLOSED: 'opens a quote that is never closed',
@@ -29,16 +30,11 @@ export function readRows(bytes: Buffer, mayHaveHeader: boolean): { rows: Row[]; 
   const stated = /^sep=([,;\t|])(?=[\r\n])/i.exec(whole);
   const text = whole.slice(stated?.[0].length);
   const delimiter = stated?.[1] ?? findDelimiter(text, mayHaveHeader);
-  checkCellCount(text, delimiter);
-
-  let lines: string[] | undefined;
-  let next = 1;
-  const rows = parseRecords(text, delimiter).map((cells) => {
-    const line = next;
-    next += linesIn(cells);
-    if (cells.length > 1 || cells[0] !== '') return { line, cells, blank: false };
-    lines ??= text.split(LINE_BREAK, MAX_CELLS);
-    return { line, cells, blank: !lines[line - 1]?.includes('"') };
+  const extents = extentsOf(text, delimiter);
+  const all = parseCells(text, delimiter, extents);
+  const rows = extents.map(({ line, start, end, hasQuote }) => {
+    const cells = all.slice(start, end);
+    return { line, cells, blank: !hasQuote && cells.length <= 1 && !cells[0] };
   });
   return { rows, delimiter };
 }
@@ -51,40 +47,54 @@ function decode(bytes: Buffer): string {
   }
 }
 
-function linesIn(cells: readonly string[]): number {
-  let lines = 1;
-  for (const cell of cells) if (LINE_BREAK.test(cell)) lines += cell.split(LINE_BREAK).length - 1;
-  return lines;
+/** Where a row's cells are among all the cells of its file. */
+interface Extent {
+  readonly line: number;
+  readonly start: number;
+  end: number;
+  hasQuote: boolean;
 }
 
-function parseRecords(text: string, delimiter: string): string[][] {
-  const options = { delimiter, record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, trim: true };
+/** Counts each row's cells, so that too many are refused before any is made. */
+function extentsOf(text: string, delimiter: string): Extent[] {
+  let row: Extent = { line: 1, start: 0, end: 1, hasQuote: false };
+  const extents = [row];
+  let line = 1;
+  let quoted = false;
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') {
+      quoted = !quoted;
+      row.hasQuote = true;
+    } else if (char === '\n' || (char === '\r' && text[at + 1] !== '\n')) {
+      line++;
+      if (quoted || at === text.length - 1) continue;
+      row = { line, start: row.end, end: row.end + 1, hasQuote: false };
+      extents.push(row);
+    } else if (char === delimiter && !quoted) row.end++;
+    if (row.end > MAX_CELLS) throw tooManyCells();
+  }
+  return extents;
+}
+
+/**
+ * The file is parsed as one long record. Otherwise the library builds an error, stack trace and all, for each row
+ * whose width is not that of the first, and 200 kB of blank lines take many seconds.
+ */
+function parseCells(text: string, delimiter: string, extents: readonly Extent[]): string[] {
   try {
-    return parse(text, options);
+    const delimiters = [delimiter, '\r\n', '\n', '\r'];
+    return parse(text, { delimiter: delimiters, record_delimiter: NOT_IN_UTF8, trim: true })[0] ?? [];
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    // The library reports where it gave up, which for an open quote is the end of the file.
-    const sound = error.records ? parse(text, { ...options, to: Number(error.records) }) : [];
-    const line = sound.reduce((sum, cells) => sum + linesIn(cells), 1);
+    const { line } = extents.findLast(({ start }) => start <= Number(error.index))!;
     const problem = QUOTE_PROBLEMS[error.code] ?? 'has text after a closing quote';
     throw badRequest(`CSV line ${line} ${problem}; put the whole cell in quotes and double each quote within it`);
   }
 }
 
 export function tooManyCells(): GatewayError {
-  return new GatewayError('too_large', `the CSV has more than ${MAX_CELLS} cells; send fewer rows at a time`);
-}
-
-function checkCellCount(text: string, delimiter: string): void {
-  if (text.length < MAX_CELLS) return;
-  let cells = 0;
-  let quoted = false;
-  for (let at = 0; at < text.length; at++) {
-    const char = text[at];
-    if (char === '"') quoted = !quoted;
-    const ends = char === '\n' || (char === '\r' && text[at + 1] !== '\n') || (char === delimiter && !quoted);
-    if (ends && ++cells > MAX_CELLS) throw tooManyCells();
-  }
+  return unreadable(`the CSV has more than ${MAX_CELLS} cells; send fewer rows at a time, or JSON`, 'too_large');
 }
 
 /** The delimiter that gives the most lines one width, then the most numbers; a comma where that settles nothing. */

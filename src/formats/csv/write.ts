@@ -3,29 +3,21 @@ import { stringify } from 'csv-stringify/sync';
 import { badRequest } from '../../core/errors.js';
 import { elementCount, formatShape, isBytes, labelOf, positionOf, type Tensor } from '../../core/tensor.js';
 import { formatElement } from '../../json/from-tensor.js';
-import { tokenOf } from './numbers.js';
 
-const FORMULA = /^(?:[\t\r]|\s*[=+\-@＝＋－＠])/;
 /** What a reader might trim, or take for the delimiter or a byte-order mark. */
 const NEEDS_QUOTES = /^\s|\s$|[;\t|\r]/;
 
-/**
- * Tensors of one row count, side by side, each row flattened.
- * With `spreadsheet`, text that would run as a formula gets the leading apostrophe that keeps it text.
- */
-export function writeCsv(tensors: readonly Tensor[], options: { header: boolean; spreadsheet?: boolean }): Buffer {
-  const text = options.spreadsheet ? defuse : (cell: string) => cell;
+/** Tensors of one row count, side by side, each row flattened. Programs read this, so text is never altered. */
+export function writeCsv(tensors: readonly Tensor[], options: { header: boolean }): Buffer {
   const records: string[][] = Array.from({ length: rowCount(tensors) }, () => []);
   const names: string[] = [];
   for (const tensor of tensors) {
     const width = elementCount(tensor.shape.slice(1));
     for (let at = 0; at < width; at++) {
-      names.push(
-        text(tensor.name === '' ? `column_${names.length}` : width > 1 ? `${tensor.name}_${at}` : tensor.name),
-      );
+      names.push(tensor.name === '' ? `column_${names.length}` : width > 1 ? `${tensor.name}_${at}` : tensor.name);
     }
     for (let index = 0; index < tensor.data.length; index++) {
-      records[Math.floor(index / width)]!.push(cellOf(tensor, index, text));
+      records[Math.floor(index / width)]!.push(cellOf(tensor, index));
     }
   }
   if (options.header) records.unshift(names);
@@ -45,16 +37,12 @@ function rowCount(tensors: readonly Tensor[]): number {
   );
 }
 
-function cellOf(tensor: Tensor, index: number, text: (cell: string) => string): string {
+function cellOf(tensor: Tensor, index: number): string {
   if (tensor.nulls?.[index]) return '';
   if (!isBytes(tensor.data)) return formatElement(tensor, index);
   const bytes = tensor.data[index]!;
-  if (isUtf8(bytes)) return text(bytes.toString());
+  if (isUtf8(bytes)) return bytes.toString();
   throw badRequest(
     `${positionOf(tensor.name, tensor.shape, index)} is not UTF-8 text, so CSV cannot carry it; use another format`,
   );
-}
-
-function defuse(cell: string): string {
-  return FORMULA.test(cell) && !(/^-\d/.test(cell) && tokenOf(cell, '.') === cell) ? `'${cell}` : cell;
 }
