@@ -47,7 +47,11 @@ export class Binder {
       maxRows: signature.maxRows,
     };
     request.form ??= sendAs ?? traits.defaultForm?.(request);
-    if (traits.oneRowPerCall?.(request)) request.maxRows = 1;
+    if (traits.oneRowPerCall?.(request)) {
+      request.maxRows = 1;
+      // An item goes to a handler as it is, and with no signature nothing says that its one key can be spared.
+      if (signature.inputs.length === 0) request.named = payload.named;
+    }
     return request;
   }
 
@@ -106,8 +110,9 @@ export class Binder {
 
   #classified(response: InferResponse, requested: readonly RequestedOutput[], request: InferRequest): InferResponse {
     if (request.outputs?.some(({ parameters }) => classesOf(parameters) !== undefined)) return response;
+    const asked = new Map(requested.map(({ name, parameters }) => [name, parameters]));
     const outputs = response.outputs.map((output) => {
-      const k = classesOf(requested.find(({ name }) => name === output.name)?.parameters);
+      const k = classesOf(asked.get(output.name));
       return k === undefined ? output : classify(output, k, this.ranking);
     });
     return { ...response, outputs };

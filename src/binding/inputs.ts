@@ -108,9 +108,10 @@ export function declaredRank(shape: readonly number[], { shape: declared }: Tens
 
 function checkDimensions(shape: readonly number[], { name, shape: declared }: InputSpec): void {
   if (!declared) return;
-  if (shape.length === declared.length && declared.every((size, axis) => size === -1 || size === shape[axis])) return;
-  const mend =
-    shape.length === declared.length - 1 && declared[0] === -1 ? '; wrap it in a list to add the batch axis' : '';
+  const fits = (sizes: readonly number[]) =>
+    sizes.length === declared.length && declared.every((size, axis) => size === -1 || size === sizes[axis]);
+  if (fits(shape)) return;
+  const mend = declared[0] === -1 && fits([1, ...shape]) ? '; wrap it in a list to add the batch axis' : '';
   throw badRequest(
     `${labelOf(name)} has shape ${formatShape(shape)}, but the model takes ${formatShape(declared)}, ` +
       `where -1 is any size${mend}`,

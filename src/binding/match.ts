@@ -15,8 +15,8 @@ export type Match = readonly [InputSpec, Tensor];
 
 /** Finds each declared input among the tensors sent: by name, by position, or made up of a table's columns. */
 export function matchInputs(payload: Payload, signature: Signature): Match[] {
-  const { inputs: tensors } = payload;
   const { inputs: specs } = signature;
+  const tensors = isNumbered(payload, specs) ? payload.inputs.map((input) => ({ ...input, name: '' })) : payload.inputs;
   const required = specs.length === 1 ? specs : specs.filter((spec) => !spec.optional);
   const lone = required.length === 1 ? required[0] : undefined;
 
@@ -31,6 +31,13 @@ export function matchInputs(payload: Payload, signature: Signature): Match[] {
   }
   if (specs.length > 1 && specs.every(({ name }) => name === '')) return byPosition(tensors, signature);
   return byName(payload, signature, find);
+}
+
+/** pandas labels a bare matrix's columns 0, 1, 2 and so on, which for a model that names its own is only their order. */
+function isNumbered({ inputs, table }: Payload, specs: readonly InputSpec[]): boolean {
+  if (table !== 'ordered' || inputs.length < 2 || !inputs.every(({ name }, at) => name === String(at))) return false;
+  const declared = specs.flatMap(namesTakenBy);
+  return declared.length === inputs.length && !declared.some((name) => /^\d+$/.test(name));
 }
 
 /** The tensor under an input's name, unless that is only one of the columns that make up the input. */

@@ -58,8 +58,9 @@ function fit(output: Tensor, spec: OutputSpec): Tensor {
 
 /** The outputs that were asked for, in that order, for a backend that cannot pick them itself. */
 export function selectOutputs(response: InferResponse, wanted: readonly RequestedOutput[]): InferResponse {
+  const byName = new Map(response.outputs.map((output) => [output.name, output]));
   const outputs = wanted.map(({ name }) => {
-    const output = response.outputs.find((candidate) => candidate.name === name);
+    const output = byName.get(name);
     if (!output) throw unknownOutput(name, response.outputs);
     return output;
   });

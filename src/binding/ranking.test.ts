@@ -7,13 +7,12 @@ test.each(['[PAD]\ncat\n', '[PAD]\r\ncat\r\n\r\n', '[PAD]\r cat', '["[PAD]","cat
   (text) => expect(parseLabels(text)).toEqual(['[PAD]', 'cat']),
 );
 
-test.each([
-  ['\ncat\ndog', 'line 1 is blank'],
-  ['cat\n\ndog', 'line 2 is blank'],
-  ["{0: 'cat',\n 1: 'dog'}", 'JSON'],
-  ["['cat', 'dog']", 'JSON'],
-])('refuses the labels %j', (text, cause) => {
-  expect(() => parseLabels(text)).toThrow(cause);
+test.each(["{0: 'cat',\n 1: 'dog'}", "['cat', 'dog']"])('refuses the Python in %j', (text) => {
+  expect(() => parseLabels(text)).toThrow('JSON');
+});
+
+test('a blank line is a class with no name', () => {
+  expect(parseLabels('cat\n\ndog')).toEqual(['cat', undefined, 'dog']);
 });
 
 test('more labels than scores are refused, since every name may be off by one', () => {

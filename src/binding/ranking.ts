@@ -19,14 +19,10 @@ export function parseLabels(text: string): readonly (string | undefined)[] {
   return Object.assign([], parsed.data);
 }
 
-function readLines(text: string): string[] {
-  const names = text
-    .trimEnd()
-    .split(/\r\n|\n|\r/)
-    .map((line) => line.trim());
-  const blank = names.indexOf('');
-  if (blank >= 0) throw new Error(`line ${blank + 1} is blank; a name's line gives its class, so remove or fill it`);
-  return names;
+/** A blank line keeps its place, as a class with no name. */
+function readLines(text: string): (string | undefined)[] {
+  const lines = text.trimEnd().split(/\r\n|\n|\r/);
+  return lines.map((line) => line.trim() || undefined);
 }
 
 export interface Ranking {
@@ -66,7 +62,7 @@ export function classify(scores: Tensor, k: number, { labels }: Ranking): Tensor
 export function labelMaps(output: Tensor, k: number, { labels, softmax }: Ranking): Tensor {
   const rows = output.shape.length > 1 ? output.shape[0]! : 1;
   const classes = output.data.length / rows;
-  // A header, or a background class that this model lacks, would shift every name by one.
+  // A header, a blank line or a background class that this model lacks, would shift every name by one.
   if (labels && labels.length > classes) {
     throw new GatewayError(
       'bad_reply',

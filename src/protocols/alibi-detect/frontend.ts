@@ -1,12 +1,14 @@
 import { badRequest } from '../../core/errors.js';
-import type { InferResponse } from '../../core/inference.js';
+import type { InferResponse, Payload } from '../../core/inference.js';
+import { itemsOf, type Json, type JsonObject } from '../../core/json.js';
 import type { Tensor } from '../../core/tensor.js';
 import { nested } from '../../json/from-tensor.js';
-import type { Frontend } from '../protocol.js';
+import type { Call, Frontend } from '../protocol.js';
+import { signatureOf } from '../shared/conventions.js';
 import { objectAt, without } from '../shared/fields.js';
 import { readRows } from '../shared/instances.js';
 import { jsonReply, plainError } from '../shared/messages.js';
-import { readData } from '../shared/seldon-data.js';
+import { namedColumns, readData } from '../shared/seldon-data.js';
 import { readTensors, splitBody } from '../shared/v2-tensors.js';
 
 /** The endpoint that MLServer's alibi-detect runtime had before 1.1: a body of any of three protocols, at the root. */
@@ -14,10 +16,10 @@ export const alibiDetectFrontend: Frontend = {
   name: 'alibi-detect',
   routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
 
-  decode({ message, maxBytes }) {
-    const body = splitBody(message);
+  decode(call) {
+    const body = splitBody(call.message);
     const { json } = body;
-    if (json.has('data')) return { inputs: [readData(objectAt(json.get('data'), '"data"'), maxBytes).tensor] };
+    if (json.has('data')) return readSeldon(objectAt(json.get('data'), '"data"'), call);
     if (json.has('instances')) return readRows(json.get('instances'), '"instances"');
     if (!json.has('inputs'))
       throw badRequest('the body needs "data" (Seldon), "instances" (TensorFlow) or "inputs" (V2)');
@@ -34,6 +36,16 @@ export const alibiDetectFrontend: Frontend = {
 
   error: plainError,
 };
+
+/** A detector goes by position, so names count only where the model declares every one of them. */
+async function readSeldon(data: JsonObject, call: Call): Promise<Payload> {
+  const { tensor } = readData(data, call.maxBytes);
+  const names = itemsOf(data.get('names')) ?? [];
+  const { inputs } = await signatureOf(call);
+  const declared = new Set<Json>(inputs.flatMap(({ name, columns }) => (typeof columns === 'object' ? columns : name)));
+  const columns = names.every((name) => declared.has(name)) && namedColumns(tensor, names);
+  return columns ? { inputs: columns, table: 'ordered' } : { inputs: [tensor] };
+}
 
 function isOfflineDetector({ parameters, outputs }: InferResponse): boolean {
   const isDetector =

@@ -11,6 +11,7 @@ import { failureOf } from '../shared/failure.js';
 import { readPredictions, withNames } from '../shared/instances.js';
 import { asTable } from '../shared/layouts.js';
 import { jsonMessage } from '../shared/messages.js';
+import { CSV, labelled } from '../shared/negotiation.js';
 import { writeRecords, writeSplit, writeTensorInput } from './frames.js';
 
 /** One server holds one model, and has no metadata route: a signature can only come from its `MLmodel` file. */
@@ -59,7 +60,6 @@ export function mlflowBackend(signature = NO_SIGNATURE): Backend {
 
 /** MLflow 1.x. Early releases compare the whole Content-Type, so each is spelled exactly as they expect. */
 export function mlflow1Backend(signature = NO_SIGNATURE): Backend {
-  const typed = (type: string, body: Buffer): HttpMessage => ({ headers: { 'content-type': type }, body });
   return {
     ...common(signature),
     protocol: 'mlflow1',
@@ -71,11 +71,11 @@ export function mlflow1Backend(signature = NO_SIGNATURE): Backend {
         case 'csv':
           return csv(request);
         case 'pandas-records':
-          return typed('application/json; format=pandas-records', writeJson(writeRecords(request)));
+          return labelled('application/json; format=pandas-records', writeJson(writeRecords(request)));
         case 'pandas-split':
-          return typed('application/json; format=pandas-split', writeJson(writeSplit(request, true)));
+          return labelled('application/json; format=pandas-split', writeJson(writeSplit(request, true)));
         case 'numpy-split':
-          return typed('application/json-numpy-split', writeJson(writeSplit(request, true)));
+          return labelled('application/json-numpy-split', writeJson(writeSplit(request, true)));
         default:
           return jsonMessage(writeTensorInput(request));
       }
@@ -86,5 +86,5 @@ export function mlflow1Backend(signature = NO_SIGNATURE): Backend {
 }
 
 function csv({ inputs }: InferRequest): HttpMessage {
-  return { headers: { 'content-type': 'text/csv' }, body: writeCsv(withNames(asTable(inputs)), { header: true }) };
+  return labelled(CSV, writeCsv(withNames(asTable(inputs)), { header: true }));
 }

@@ -3,6 +3,7 @@ import { isList, isObject, type Json } from '../../core/json.js';
 import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { ViewOptions } from '../../json/from-tensor.js';
+import { MAX_VALUES } from '../../json/limits.js';
 import { parseJson } from '../../json/read.js';
 import { jsonRows } from '../../json/to-tensor.js';
 import { writeJson } from '../../json/write.js';
@@ -16,15 +17,27 @@ const NEWLINE = Buffer.from('\n');
 
 /** A value per line. Blank lines are skipped. */
 export function readJsonLines(body: Buffer): Json[] {
-  const rows: Json[] = [];
+  const lines: { text: Buffer; line: number }[] = [];
   for (let start = 0, line = 1; start < body.length; line++) {
     if (line > MAX_BYTES_ELEMENTS) throw new GatewayError('too_large', `the body has over ${MAX_BYTES_ELEMENTS} lines`);
     const found = body.indexOf(NEWLINE, start);
     const text = body.subarray(start, found < 0 ? body.length : found);
     start += text.length + 1;
-    if (text.some((byte) => byte > 0x20)) rows.push(parseLine(text, line));
+    if (text.some((byte) => byte > 0x20)) lines.push({ text, line });
   }
-  return rows;
+  if (body.length > MAX_VALUES) checkValueCount(lines.map(({ text }) => text));
+  return lines.map(({ text, line }) => parseLine(text, line));
+}
+
+/** The reader limits the values in one text, and the lines together are held to the same limit. */
+function checkValueCount(lines: readonly Buffer[]): void {
+  const comma = Buffer.from(',');
+  try {
+    parseJson(Buffer.concat([Buffer.from('['), ...lines.flatMap((line) => [line, comma]), Buffer.from('0]')]));
+  } catch (error) {
+    // Any other fault is reported with its line.
+    if (!(error instanceof GatewayError) || error.code === 'too_large') throw error;
+  }
 }
 
 function parseLine(text: Buffer, line: number): Json {

@@ -16,7 +16,7 @@ import { readPredictions, writeColumns } from '../shared/instances.js';
 import { jsonMessage } from '../shared/messages.js';
 import { readMetadata } from '../shared/metadata.js';
 import { readData } from '../shared/seldon-data.js';
-import { DATA_FORMS, fitsData, ITEM_FORMS, readNames, writeData, writeItem } from './message.js';
+import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';
 
 /** A reply is bounded as it is read, but a short `tftensor` value list could describe far more. */
 const MAX_EXPANDED_BYTES = 256 * 2 ** 20;
@@ -59,6 +59,8 @@ export const seldonBackend: Backend = {
     const extras = new Map(answer.extras);
     const rest = without(meta, 'puid');
     if (rest) extras.set('meta', rest);
+    const status = message.get('status');
+    if (status) extras.set('status', status);
     return { ...answer, extras: extras.size > 0 ? extras : undefined };
   },
 
@@ -97,7 +99,7 @@ function writePayload(request: InferRequest): Record<string, Writable> {
 function readAnswer(message: JsonObject, request: InferRequest): InferResponse {
   if (message.has('data')) {
     const data = objectAt(message.get('data'), '"data"');
-    const extras = new Map([['names', readNames(data)]]);
+    const extras = new Map([['names', data.get('names') ?? []]]);
     const rows = data.get('ndarray');
     if (isList(rows) && !data.has('tensor')) return { outputs: [jsonRows('', rows)], form: 'ndarray', extras };
     const { form, tensor } = readData(data, MAX_EXPANDED_BYTES);

@@ -12,6 +12,7 @@ import { writeAnswer, writeMeta } from './answer.js';
 import { readPayload } from './message.js';
 
 const GET = ['GET'];
+const FIELDS = ['data', 'jsonData', 'strData', 'binData', 'meta'];
 
 async function status({ model }: Lookup) {
   if (!(await model().ready())) throw new GatewayError('unavailable', "the model's backend is not ready");
@@ -74,7 +75,8 @@ export const seldonFrontend: Frontend = {
   },
 
   encode(response, payload, { message }) {
-    const reply = jsonReply({ ...writeAnswer(response, payload), meta: writeMeta(response, payload) });
+    const meta = writeMeta(response, payload);
+    const reply = jsonReply({ ...writeAnswer(response, payload), meta, status: response.extras?.get('status') });
     return { ...reply, headers: { ...reply.headers, 'seldon-puid': message.headers['seldon-puid'] } };
   },
 
@@ -97,8 +99,10 @@ async function readMessage(message: HttpRequest): Promise<JsonObject> {
   const contentType = message.headers['content-type'];
   const parts = isForm(contentType) ? await readForm(message) : [];
   if (/^multipart/i.test(contentType ?? '')) {
+    // Only these are read, once each, so that many parts cannot add up past the JSON reader's limits.
+    const fields = FIELDS.flatMap((field) => parts.findLast(({ name }) => name === field) ?? []);
     return new Map(
-      parts.map(({ name, body, filename }): [string, Json] => {
+      fields.map(({ name, body, filename }): [string, Json] => {
         if (name === 'binData') return [name, filename === undefined ? body.toString() : body.toString('base64')];
         return [name, name === 'strData' ? utf8(body) : parseJson(body)];
       }),

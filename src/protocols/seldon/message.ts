@@ -2,14 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { JsonObject } from '../../core/json.js';
-import { isColumn, splitColumns, stackIfExact } from '../../core/table.js';
+import { isColumn, stackIfExact } from '../../core/table.js';
 import { BINARY, documentTensor, JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { flat, nested, rowLists } from '../../json/from-tensor.js';
 import { decodeBase64 } from '../../json/to-tensor.js';
 import type { Writable } from '../../json/write.js';
 import { listAt, objectAt, optional, stringAt } from '../shared/fields.js';
 import { readItem, requireRows, writeColumns } from '../shared/instances.js';
-import { type DataForm, readData, writeTfTensor } from '../shared/seldon-data.js';
+import { type DataForm, namedColumns, readData, writeTfTensor } from '../shared/seldon-data.js';
 
 // A SeldonMessage's payload. Requests and replies have the same one.
 
@@ -18,24 +18,15 @@ export const ITEM_FORMS: readonly string[] = ['jsonData', 'strData', 'binData'];
 
 const BYTES = { bytes: 'base64' } as const;
 
-export function readNames(data: JsonObject): string[] {
-  return (optional(listAt, data.get('names'), 'data.names') ?? []).map((name) => stringAt(name, 'each of data.names'));
-}
-
 /** Reads the first payload that is present, in the order in which the microservice looks. */
 export function readPayload(message: JsonObject, maxBytes: number): Payload {
   if (message.has('data')) {
     const data = objectAt(message.get('data'), '"data"');
     const { form, tensor } = readData(data, maxBytes);
-    const names = readNames(data);
-    // Seldon does not check names against the shape, so they may label something other than columns.
-    const columns = names.length > 0 && tensor.shape.length <= 2 ? splitColumns(tensor) : undefined;
+    const names = optional(listAt, data.get('names'), 'data.names') ?? [];
     const extras = names.length > 0 ? new Map([['names', names]]) : undefined;
-    if (columns?.length === names.length && new Set(names).size === names.length) {
-      const inputs = columns.map((column, at) => ({ ...column, name: names[at]! }));
-      return { form, table: 'ordered', inputs, extras };
-    }
-    return { form, inputs: [tensor], extras };
+    const columns = namedColumns(tensor, names);
+    return columns ? { form, table: 'ordered', inputs: columns, extras } : { form, inputs: [tensor], extras };
   }
   const json = message.get('jsonData');
   if (json !== undefined) return { ...readItem(json), form: 'jsonData', freeForm: true };

@@ -20,6 +20,11 @@ export function stringAt(json: Json | undefined, where: string): string {
   return json;
 }
 
+/** A name or a version, which Python programs often write as a number. */
+export function labelAt(json: Json | undefined, where: string): string {
+  return json instanceof JsonNumber ? json.text : stringAt(json, where);
+}
+
 export function integerAt(json: Json | undefined, where: string): number {
   if (!(json instanceof JsonNumber) || !Number.isSafeInteger(json.value)) throw wrongField(json, where, 'an integer');
   return json.value;

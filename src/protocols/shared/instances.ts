@@ -16,13 +16,14 @@ export type ViewOptions = Parameters<typeof records>[1];
 export function readRows(json: Json | undefined, where: string): Inputs {
   if (!isList(json)) throw badRequest(`${where} must be a list with one entry per row`);
   const columns = Array.isArray(json) ? pivotRecords(json) : undefined;
-  if (!columns?.length) return { inputs: [inferTensor('', json)] };
+  // An empty key would pass for no name at all.
+  if (!columns?.length || columns.some(({ name }) => name === '')) return { inputs: [inferTensor('', json)] };
   return { inputs: columns, named: true, table: columns.every(isScalarPerRow) ? 'keyed' : undefined };
 }
 
 /** An object gives a tensor per key, anything else one unnamed tensor. */
 export function readColumns(json: Json): Inputs {
-  if (!isObject(json) || isB64(json) || json.size === 0) return { inputs: [inferTensor('', json)] };
+  if (!isObject(json) || isB64(json) || json.size === 0 || json.has('')) return { inputs: [inferTensor('', json)] };
   return { inputs: Array.from(json, ([name, value]) => inferTensor(name, value)), named: true };
 }
 

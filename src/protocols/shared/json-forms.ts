@@ -8,7 +8,7 @@ import { jsonRows } from '../../json/to-tensor.js';
 import type { Writable } from '../../json/write.js';
 import type { Call } from '../protocol.js';
 import { isOneRow, withoutStockName } from './conventions.js';
-import { objectAt, optional } from './fields.js';
+import { objectAt, optional, without } from './fields.js';
 import {
   readColumns,
   readItem,
@@ -120,16 +120,21 @@ export function refuseParameters({ form, parameters }: InferRequest): void {
 /** A reply with a row per request row, bare or under `predictions`; undefined for any other. */
 export function readRowsReply(json: Json | undefined): InferResponse | undefined {
   if (isList(json)) return { outputs: [jsonRows('', json)], form: 'bare' };
-  const rows = isObject(json) && json.size === 1 ? json.get('predictions') : undefined;
-  if (isList(rows)) return { outputs: [jsonRows('', rows)], form: 'predictions' };
-  const byName = isObject(json) ? readPredictions(json) : undefined;
-  return byName?.form === 'named' ? byName : undefined;
+  if (!isObject(json)) return undefined;
+  const rows = json.get('predictions');
+  const extras = without(json, 'predictions');
+  // Other fields, such as a version, are no part of the answer unless they may hold rows too.
+  const mayHoldRows = [...(extras?.values() ?? [])].some((value) => isList(value) || isObject(value));
+  if (isList(rows) && !mayHoldRows) return { outputs: [jsonRows('', rows)], form: 'predictions', extras };
+  const byName = readPredictions(json);
+  return byName.form === 'named' ? byName : undefined;
 }
 
 /** Wraps the answer in `predictions` as a backend of the caller's protocol did, or else as `wrap` says. */
 export function writeJsonReply(response: InferResponse, wrap: boolean): Writable {
-  const { outputs, form, item, table } = response;
+  const { outputs, form, item, table, extras = [] } = response;
   if (form === undefined ? !wrap : form !== 'predictions') return writePredictions(response, BASE64);
   const rowwise = !item && outputs.length > 1 && commonRows(outputs) !== undefined;
-  return { predictions: writePredictions({ ...response, table: table || rowwise }, BASE64) };
+  const predictions = writePredictions({ ...response, table: table || rowwise }, BASE64);
+  return new Map([['predictions', predictions], ...extras]);
 }

@@ -27,6 +27,15 @@ export function readData(data: JsonObject, maxBytes: number): { form: DataForm; 
   throw badRequest('data needs one of "tensor", "ndarray" and "tftensor"');
 }
 
+/** A matrix's columns under their names. Seldon does not check names, so they may be numbers or label something else. */
+export function namedColumns(tensor: Tensor, names: readonly Json[]): Tensor[] | undefined {
+  if (names.length === 0 || tensor.shape.length > 2 || !names.every((name) => typeof name === 'string'))
+    return undefined;
+  const columns = splitColumns(tensor);
+  if (columns?.length !== names.length || new Set(names).size < names.length) return undefined;
+  return columns.map((column, at) => ({ ...column, name: names[at]! }));
+}
+
 function readFlat(tensor: JsonObject): Tensor {
   const shape = shapeAt(tensor.get('shape'), 'data.tensor.shape');
   const list = tensor.get('values');

@@ -1,5 +1,5 @@
 import { cast } from '../../core/cast.js';
-import { bytesPerElement, type Datatype, type NumericData } from '../../core/datatype.js';
+import { bytesPerElement, type Datatype } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import { MAX_BYTES_ELEMENTS, tensorFromRaw } from '../../core/raw.js';
 import { gather } from '../../core/rows.js';
@@ -101,10 +101,4 @@ function readStrings(name: string, shape: readonly number[], content: Buffer): T
   });
   if (at !== content.length) throw damaged();
   return { name, datatype: 'BYTES', shape, data };
-}
-
-/** A tensor's values as its typed field holds them. */
-export function carriedValues(tensor: Tensor): Tensor {
-  const half = tfTypeOf(tensor.datatype).field === 'half_val';
-  return half ? { ...tensor, datatype: 'UINT16', data: tensor.data as NumericData } : tensor;
 }

@@ -45,7 +45,7 @@ export async function readUpload(message: HttpMessage): Promise<Payload> {
 }
 
 /** Whether its elements are documents or bytes, which a JSON string would not carry as they are. */
-export function holdsFiles({ data, mediaType }: Tensor): boolean {
+function holdsFiles({ data, mediaType }: Tensor): boolean {
   return isBytes(data) && mediaType !== JSON_ROWS && (mediaType !== undefined || !data.every((bytes) => isUtf8(bytes)));
 }
 

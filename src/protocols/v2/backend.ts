@@ -7,7 +7,7 @@ import type { Selector } from '../../core/signature.js';
 import { numberAt, positionOf, type Tensor } from '../../core/tensor.js';
 import type { Backend } from '../protocol.js';
 import { failureOf } from '../shared/failure.js';
-import { objectAt, optional, stringAt } from '../shared/fields.js';
+import { labelAt, objectAt, optional } from '../shared/fields.js';
 import { readMetadata } from '../shared/metadata.js';
 import { JSON_LENGTH_HEADER, readTensors, splitBody } from '../shared/v2-tensors.js';
 import { writeBody } from './body.js';
@@ -28,7 +28,7 @@ const tensors = z
   );
 const serverMetadata = z.object({ name: z.string(), extensions: z.array(z.string()).catch([]) });
 const modelMetadata = z.object({
-  versions: z.array(z.string()).nullish(),
+  versions: z.array(z.coerce.string()).nullish(),
   platform: z.string().nullish(),
   parameters: codec,
   inputs: tensors,
@@ -79,8 +79,8 @@ export const v2Backend: Backend = {
     const body = splitBody(reply);
     const { json } = body;
     return toResponse(
-      optional(stringAt, json.get('id'), '"id"'),
-      optional(stringAt, json.get('model_version'), '"model_version"'),
+      optional(labelAt, json.get('id'), '"id"'),
+      optional(labelAt, json.get('model_version'), '"model_version"'),
       readTensors(body, 'outputs'),
       optional(objectAt, json.get('parameters'), '"parameters"'),
     );

@@ -79,10 +79,9 @@ export const v2Frontend: Frontend = {
       parameters,
     );
     if (!outputs && !parameters) return payload;
+    const asked = new Map(outputs?.map((output) => [output.name, output.parameters?.get('binary_data')]));
     const binaryOutputs = (name: string): boolean =>
-      (outputs?.length
-        ? outputs.find((output) => output.name === name)?.parameters?.get('binary_data')
-        : parameters?.get('binary_data_output')) === true;
+      (asked.size > 0 ? asked.get(name) : parameters?.get('binary_data_output')) === true;
     return { ...payload, binaryOutputs };
   },
 
