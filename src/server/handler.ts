@@ -51,8 +51,8 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
 class Visit {
   readonly #path: string;
   readonly #query: string | undefined;
-  /** The best guess so far at the caller's protocol, whose shape an error takes. */
-  #frontend: Frontend | undefined;
+  /** What is known so far of the caller's protocol, whose shape an error takes. */
+  #possible: readonly Candidate[] = [];
 
   constructor(
     private readonly arrival: Arrival,
@@ -75,7 +75,11 @@ class Visit {
   }
 
   refuse(error: GatewayError): HttpReply {
-    const frontend = this.#frontend ?? this.router.frontendAt(this.#path);
+    const possible = this.#possible;
+    const { frontend } =
+      possible.length > 0
+        ? pickDialect(possible, this.#message(possible, NO_BODY), undefined)
+        : { frontend: this.router.frontendAt(this.#path) };
     const reply = error.reply ? (frontend.relayedError?.(error, this.#path) ?? error.reply) : frontend.error(error);
     const headers: Record<string, string | undefined> = { ...reply.headers };
     if (error.retryAfterSeconds !== undefined) headers['retry-after'] ??= String(error.retryAfterSeconds);
@@ -88,12 +92,8 @@ class Visit {
     const method = this.arrival.method === 'HEAD' ? 'GET' : this.arrival.method;
     const routes = this.router.candidates(this.#path);
     const candidates = routes.filter(({ route }) => route.methods.includes(method));
-    if (candidates.length > 0) {
-      // The headers alone may prove a protocol. Nothing here depends on a model, since no key has been shown yet.
-      this.#choose(candidates, this.#message(candidates, NO_BODY), undefined);
-      return candidates;
-    }
-    this.#frontend = routes[0]?.frontend;
+    this.#possible = candidates.length > 0 ? candidates : routes;
+    if (candidates.length > 0) return candidates;
     this.exchange.authenticate();
     const allowed = [...new Set(routes.flatMap(({ route }) => route.methods))].join(' or ');
     if (allowed) throw new GatewayError('method_not_allowed', `${method} is not allowed here; use ${allowed}`);
@@ -102,7 +102,7 @@ class Visit {
 
   #choose(candidates: readonly Candidate[], message: HttpRequest, backend: string | undefined): Candidate {
     const chosen = pickDialect(candidates, message, backend);
-    this.#frontend = chosen.frontend;
+    this.#possible = [chosen];
     return chosen;
   }
 
@@ -142,9 +142,13 @@ class Visit {
     const head = this.#message(candidates, NO_BODY);
     const name = namedModel(candidates[0]!, head, exchange);
     let model = name === undefined ? undefined : exchange.model(name);
-    if (model) exchange.aimAt(model, this.#choose(candidates, head, model.protocol).frontend.name);
-
-    const message = this.#message(candidates, await this.#body());
+    let message: HttpRequest;
+    try {
+      message = this.#message(candidates, await this.#body());
+    } catch (error) {
+      if (model) exchange.aimAt(model, this.#choose(candidates, head, model.protocol).frontend.name);
+      throw error;
+    }
     this.arrival.onClose(() => exchange.cancellation.cancel(GONE));
     if (!model) {
       const likely = this.#choose(candidates, message, undefined);
