@@ -68,7 +68,6 @@ export class Binder {
     const isUntouched = native && !wanted && !ranks && !declared && !needsTensors;
     let answer = isUntouched ? response : bindOutputs(response, specs, native);
     if (response.table && !native && !(readsMetadata && specs.length > 0)) answer = withPlainCells(answer);
-    if (answer.relay) answer = { ...answer, relay: undefined };
     if (wanted && !this.traits.selectsOutputs) answer = selectOutputs(answer, wanted);
     if (payload.outputs?.some(({ parameters }) => parameters))
       answer = this.#classified(answer, payload.outputs, request);

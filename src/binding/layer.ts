@@ -28,7 +28,8 @@ export function bind(options: BindOptions, next: Service): Service<Incoming> {
   const needsValues = [batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image].some(Boolean);
 
   async function bound(incoming: Incoming, payload: Payload): Promise<InferRequest> {
-    const selector = selectorOf({ ...incoming, signatureName: payload.signatureName }, options);
+    const { version, label } = incoming;
+    const selector = selectorOf({ version, label, signatureName: payload.signatureName }, options);
     const signature = await signatures.get(selector);
     try {
       return await binder.request(incoming, payload, signature);

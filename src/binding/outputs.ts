@@ -30,7 +30,9 @@ export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[
   });
   // A model that declares tensors has tensors, even where its server wrote them row by row.
   const table = typed.table && (response.table || !outputs.some(({ shape }) => shape.length > 1));
-  return native ? { ...typed, outputs, table } : { ...typed, outputs, table, form: undefined, extras: undefined };
+  const { id, version, parameters, headers } = typed;
+  const [form, extras] = native ? [typed.form, typed.extras] : [];
+  return { id, version, parameters, headers, outputs, table, form, extras };
 }
 
 /** Splits a lone unnamed matrix by position, for a model that declares an output for each of its columns. */
@@ -77,5 +79,5 @@ export function asItem(response: InferResponse, specs: readonly OutputSpec[]): I
   const outputs = response.outputs.map((output) =>
     output.shape[0] === 1 && !isShared(output) ? { ...output, shape: output.shape.slice(1) } : output,
   );
-  return { ...response, outputs, item: true };
+  return { item: true, ...response, outputs };
 }

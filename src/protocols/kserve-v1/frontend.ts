@@ -52,7 +52,7 @@ export const kserveFrontend: Frontend = {
     const extras = without(body, form, 'parameters');
     if ([...(extras?.values() ?? [])].some(isList)) throw unreadable(`only "${form}" may hold rows`);
     const parameters = optional(objectAt, body.get('parameters'), '"parameters"');
-    return { ...readRows(rows, `"${form}"`), form, parameters, extras, freeForm: true };
+    return { form, parameters, extras, freeForm: true, ...readRows(rows, `"${form}"`) };
   },
 
   encode(response, _, { operation }) {

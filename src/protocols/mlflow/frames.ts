@@ -97,9 +97,9 @@ export function readCsvTable(body: Buffer): Payload {
 
 /** `instances` or `inputs`. A list of objects under `inputs` reaches the model as it is, so it is a form of its own. */
 export function readTensorInput(key: 'instances' | 'inputs', value: Json): Payload {
-  if (!isList(value)) return { ...readColumns(value), form: key === 'inputs' ? key : 'instances-columns' };
+  if (!isList(value)) return { form: key === 'inputs' ? key : 'instances-columns', ...readColumns(value) };
   const rows = readRows(value, quote(key));
-  return { ...rows, form: key === 'inputs' && rows.named ? 'inputs-records' : key, freeForm: true };
+  return { form: key === 'inputs' && rows.named ? 'inputs-records' : key, freeForm: true, ...rows };
 }
 
 export function writeTensorInput({ inputs, form, named, table }: InferRequest): Record<string, Writable> {

@@ -40,7 +40,7 @@ export const mlflowFrontend: Frontend = {
   },
 
   decode({ message }) {
-    if (typeOf(message) === 'text/csv') return { ...readCsvTable(message.body), ignoreExtraInputs: true };
+    if (typeOf(message) === 'text/csv') return { ignoreExtraInputs: true, ...readCsvTable(message.body) };
     requireJson(message, 'application/json or text/csv');
     if (formatOf(message) !== undefined) {
       throw unreadable('a Content-Type with a format is MLflow 1.x; use an mlflow1 mount', 'unsupported_media');
@@ -55,9 +55,9 @@ export const mlflowFrontend: Frontend = {
     if (key === undefined || keys.length > 1) throw badRequest(needsOneKey);
     const parameters = optional(objectAt, body.get('params'), '"params"');
     return {
-      ...readKey(key, body.get(key)!),
       parameters: parameters?.size ? parameters : undefined,
       ignoreExtraInputs: true,
+      ...readKey(key, body.get(key)!),
     };
   },
 
@@ -76,14 +76,14 @@ export const mlflow1Frontend: Frontend = {
     return typeOf(message) === 'application/json' ? undefined : 'unlikely';
   },
 
-  decode: ({ message }) => ({ ...readBare(message), ignoreExtraInputs: true }),
+  decode: ({ message }) => ({ ignoreExtraInputs: true, ...readBare(message) }),
   encode: (response) => jsonReply(predictions(response)),
   error,
 };
 
 function readKey(key: 'dataframe_split' | 'dataframe_records' | 'instances' | 'inputs', value: Json): Payload {
-  if (key === 'dataframe_split') return { ...readSplit(objectAt(value, quote(key)), quote(key)), form: key };
-  if (key === 'dataframe_records') return { ...readRecords(value, quote(key)), form: key };
+  if (key === 'dataframe_split') return { form: key, ...readSplit(objectAt(value, quote(key)), quote(key)) };
+  if (key === 'dataframe_records') return { form: key, ...readRecords(value, quote(key)) };
   return readTensorInput(key, value);
 }
 
@@ -97,12 +97,12 @@ function readBare(message: HttpRequest): Payload {
   }
   const json = parseJson(message.body);
   if (format === 'pandas-records' || (format === undefined && type !== NUMPY_SPLIT && isList(json))) {
-    return { ...readRecords(json, 'the body'), form: 'pandas-records' };
+    return { form: 'pandas-records', ...readRecords(json, 'the body') };
   }
   const body = objectAt(json, 'the body');
   const key = (['instances', 'inputs'] as const).find((word) => body.has(word));
   if (key === undefined)
-    return { ...readSplit(body, 'the body'), form: type === NUMPY_SPLIT ? 'numpy-split' : 'pandas-split' };
+    return { form: type === NUMPY_SPLIT ? 'numpy-split' : 'pandas-split', ...readSplit(body, 'the body') };
   if (body.size > 1) throw badRequest(`a body with ${quote(key)} can have no other key`);
   return readTensorInput(key, body.get(key)!);
 }

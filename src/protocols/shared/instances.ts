@@ -29,7 +29,7 @@ export function readColumns(json: Json): Inputs {
 
 /** One item with no batch axis. */
 export function readItem(json: Json): Inputs & { item: true } {
-  return { ...readRows([json], 'the item'), item: true };
+  return { item: true, ...readRows([json], 'the item') };
 }
 
 function isScalarPerRow(tensor: Tensor): boolean {

@@ -53,14 +53,14 @@ export const tfservingFrontend: Frontend = {
     const instances = body.get('instances');
     const inputs = body.get('inputs');
     if (inputs !== undefined && instances === undefined) {
-      return { ...readColumns(inputs), form: 'inputs', signatureName, ignoreExtraInputs: true };
+      return { form: 'inputs', signatureName, ignoreExtraInputs: true, ...readColumns(inputs) };
     }
     if (inputs !== undefined || instances === undefined) {
       throw badRequest('the body needs exactly one of "instances" (a list of rows) and "inputs" (whole tensors)');
     }
     const rows = readRows(instances, '"instances"');
     if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one row');
-    return { ...rows, form: 'instances', signatureName };
+    return { form: 'instances', signatureName, ...rows };
   },
 
   encode({ outputs }, { form }) {

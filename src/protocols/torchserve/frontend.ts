@@ -70,11 +70,11 @@ function jsonBody(message: HttpRequest): Json | undefined {
 }
 
 function readJson(json: Json): Payload {
-  if (!isObject(json) || !json.has('instances')) return { ...readItem(json), form: 'json' };
+  if (!isObject(json) || !json.has('instances')) return { form: 'json', ...readItem(json) };
   if (json.size > 1) throw badRequest('a body with "instances" can have no other key');
   const rows = readRows(json.get('instances'), '"instances"');
   if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one item');
-  return { ...rows, form: 'instances' };
+  return { form: 'instances', ...rows };
 }
 
 function envelopeReply(response: InferResponse, operation: Operation): HttpReply {

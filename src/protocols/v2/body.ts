@@ -1,5 +1,5 @@
 import { JsonNumber } from '../../core/json.js';
-import type { HttpMessage } from '../../core/message.js';
+import { type HttpMessage, lengthOf, wholeBody } from '../../core/message.js';
 import { rawOf } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
 import { flat } from '../../json/from-tensor.js';
@@ -7,6 +7,9 @@ import { type Writable, writeJson } from '../../json/write.js';
 import { jsonMessage } from '../shared/messages.js';
 import { JSON_LENGTH_HEADER } from '../shared/v2-tensors.js';
 import { asText, withParameter } from './payload.js';
+
+/** Below this, copying the tensors into one body is cheaper than a write for each. */
+const COPY_LIMIT = 2 ** 16;
 
 interface BodyOptions {
   /** Whether a tensor goes in the binary extension's form. */
@@ -34,8 +37,7 @@ export function writeBody(
   });
   if (blocks.length === 0) return jsonMessage(envelope(entries), { nonFinite });
   const json = writeJson(envelope(entries), { nonFinite });
-  return {
-    headers: { 'content-type': 'application/octet-stream', [JSON_LENGTH_HEADER]: String(json.length) },
-    body: Buffer.concat([json, ...blocks]),
-  };
+  const headers = { 'content-type': 'application/octet-stream', [JSON_LENGTH_HEADER]: String(json.length) };
+  const message = { headers, body: json, tail: blocks };
+  return lengthOf(message) >= COPY_LIMIT ? message : { headers, body: wholeBody(message) };
 }

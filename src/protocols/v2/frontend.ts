@@ -82,7 +82,7 @@ export const v2Frontend: Frontend = {
     const asked = new Map(outputs?.map((output) => [output.name, output.parameters?.get('binary_data')]));
     const binaryOutputs = (name: string): boolean =>
       (asked.size > 0 ? asked.get(name) : parameters?.get('binary_data_output')) === true;
-    return { ...payload, binaryOutputs };
+    return { binaryOutputs, ...payload };
   },
 
   encode(response, { id, binaryOutputs }: V2Payload, { model }) {
