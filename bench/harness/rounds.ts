@@ -31,8 +31,8 @@ export async function round({ name, servers, load }: Contender, seconds: number)
   return { ...sample, cpuUs };
 }
 
-/** The gateway is slow until V8 has optimised its request path, which takes thousands of requests. */
-const warmUpSeconds = ({ servers }: Contender): number => ('isGateway' in servers[0]! ? 6 : 1);
+/** The gateway is slow until V8 has optimised its request path, which takes tens of thousands of requests. */
+const warmUpSeconds = ({ servers }: Contender): number => ('isGateway' in servers[0]! ? 18 : 2);
 
 /** Warms each contender up, then gives them rounds in turn. Every round starts with another one. */
 export async function interleave(

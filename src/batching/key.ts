@@ -50,10 +50,15 @@ export function batchKey(request: InferRequest, context: Context): string {
   let key = callKey(request, context);
   request.inputs.forEach((tensor, index) => {
     key += tensorKey(tensor);
-    if (isRowInput(request, index, tensor)) key += ` rows ${tensor.shape.slice(1)}`;
+    if (isRowInput(request, index, tensor)) key += ` rows ${trailingKey(tensor)}`;
     else key += ` whole ${tensor.shape} ${digest([tensor])}`;
   });
   return key.length > 512 ? createHash('sha256').update(key).digest('base64') : key;
+}
+
+/** The dimensions past the first. Most tensors have one, and joining a list is dear. */
+function trailingKey({ shape }: Tensor): string | number {
+  return shape.length === 2 ? shape[1]! : shape.slice(1).join();
 }
 
 /** A fingerprint of the tensors' data. */

@@ -26,7 +26,8 @@ export type BoundInputs = Pick<Payload, 'inputs' | 'table' | 'item'>;
 /** Gives the tensors the names, datatypes and ranks that the model declares, or refuses with the mend. */
 export async function bindInputs(payload: Payload, rules: InputRules): Promise<BoundInputs> {
   const { signature, native } = rules;
-  const sent = native ? payload : { ...payload, inputs: payload.inputs.map(fromBase64Codec) };
+  const hasCodecs = !native && payload.inputs.some(({ parameters }) => parameters);
+  const sent = hasCodecs ? { ...payload, inputs: payload.inputs.map(fromBase64Codec) } : payload;
   if (signature.inputs.length === 0) return withoutSignature(sent, rules);
 
   const matches = matchInputs(sent, signature);

@@ -40,10 +40,6 @@ export function bind(options: BindOptions, next: Service): Service<Incoming> {
     }
   }
 
-  async function send(incoming: Incoming, payload: Payload, request: InferRequest, context: Context) {
-    return binder.reply(incoming, payload, request, await next(request, context));
-  }
-
   function relay(incoming: Incoming, signature: Signature, context: Context): Promise<InferResponse> {
     const { operation, message } = incoming;
     const request = { model, operation, ...selectorOf(incoming, options), signature, inputs: [], relay: message };
@@ -61,7 +57,7 @@ export function bind(options: BindOptions, next: Service): Service<Incoming> {
       throw error instanceof GatewayError && error.status === 400 && !error.relayable ? error : refusal;
     }
     if (isStateful(request) || !wasMended(payload, request)) throw refusal;
-    return send(incoming, payload, request, context);
+    return binder.reply(incoming, payload, request, await next(request, context));
   }
 
   return async (incoming, context) => {
@@ -86,7 +82,8 @@ export function bind(options: BindOptions, next: Service): Service<Incoming> {
       if (!(mayRelay && error instanceof GatewayError && error.relayable)) throw error;
       return relay(incoming, await signatures.get(selectorOf(incoming, options)), context);
     }
-    return send(incoming, payload, await bound(incoming, payload), context);
+    const request = await bound(incoming, payload);
+    return binder.reply(incoming, payload, request, await next(request, context));
   };
 }
 

@@ -30,9 +30,11 @@ export class Exchange {
     private readonly header: (name: string) => string | undefined,
   ) {
     const id = header('x-request-id');
+    const { traceparent, tracestate } = traceContextOf(header);
     this.trace = {
       requestId: id !== undefined && /^[!-~]{1,128}$/.test(id) ? id : randomUUID(),
-      ...traceContextOf(header),
+      traceparent,
+      tracestate,
     };
     this.#startedAt = env.clock.now();
     deployment.enter();

@@ -19,18 +19,22 @@ const WORTH_COMPRESSING = 1024;
 export class BodyReader {
   #unfinishedBytes = 0;
 
-  async read(stream: Readable, headers: HttpHeaders, maxBytes: number): Promise<Buffer> {
+  read(stream: Readable, headers: HttpHeaders, maxBytes: number): Promise<Buffer> {
+    if (Number(headers['content-length']) > maxBytes) return Promise.reject(tooLarge(maxBytes));
     const coding = headers['content-encoding']?.trim().toLowerCase() || 'identity';
+    return coding === 'identity' ? this.#collect(stream, maxBytes) : this.#inflate(stream, coding, maxBytes);
+  }
+
+  async #inflate(stream: Readable, coding: string, maxBytes: number): Promise<Buffer> {
     const inflater = INFLATERS.get(coding);
-    if (!inflater && coding !== 'identity') {
+    if (!inflater) {
       throw new GatewayError(
         'unsupported_media',
         `the Content-Encoding ${quote(coding)} is unknown; use gzip or deflate`,
       );
     }
-    if (Number(headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
     const body = await this.#collect(stream, maxBytes);
-    if (!inflater || body.length === 0) return body;
+    if (body.length === 0) return body;
     return inflater(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) => {
       throw error.code === 'ERR_BUFFER_TOO_LARGE'
         ? tooLarge(maxBytes)

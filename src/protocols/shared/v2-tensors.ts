@@ -38,7 +38,7 @@ export function readTensors({ json, binary }: V2Body, key: 'inputs' | 'outputs')
     at += size;
     return binary.subarray(at - size, at);
   };
-  const tensors = listAt(json.get(key), quote(key)).map((entry, index) => readEntry(entry, `${key}[${index}]`, take));
+  const tensors = listAt(json.get(key), `"${key}"`).map((entry, index) => readEntry(entry, `${key}[${index}]`, take));
   if (at < binary.length) throw badRequest(`${binary.length - at} bytes follow the last binary tensor`);
   return tensors;
 }

@@ -41,7 +41,7 @@ export const tfservingFrontend: Frontend = {
     ...modelRoutes('/v1/models/{model}/labels/{label}'),
   ],
 
-  claim: ({ body }) => (body.subarray(0, 256).includes('"signature_name"') ? 'certain' : undefined),
+  claim: ({ body }) => (body.toString('latin1', 0, 256).includes('"signature_name"') ? 'certain' : undefined),
 
   // TF Serving never looks at the Content-Type, so clients send all sorts.
   decode({ message, operation }) {
