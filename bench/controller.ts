@@ -1,4 +1,4 @@
-import { AdaptivePolicy } from '../src/batching/controller/adaptive.js';
+import { AdaptivePolicy } from '../src/model/batching/controller/adaptive.js';
 import type { BackendSpec } from '../test/support/simulation/backend.js';
 import { bursty, type Clients, looping, poisson } from '../test/support/simulation/clients.js';
 import { type Scenario, simulate } from '../test/support/simulation/simulate.js';

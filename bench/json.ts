@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { setImmediate } from 'node:timers/promises';
+import { nested } from '../src/codecs/json/from-tensor.js';
+import { parseJson } from '../src/codecs/json/read.js';
+import { readTensor } from '../src/codecs/json/to-tensor.js';
+import { writeJson } from '../src/codecs/json/write.js';
 import type { Tensor } from '../src/core/tensor.js';
-import { nested } from '../src/json/from-tensor.js';
-import { parseJson } from '../src/json/read.js';
-import { readTensor } from '../src/json/to-tensor.js';
-import { writeJson } from '../src/json/write.js';
 import type { Comparison, Row } from './harness/comparison.js';
 import { atLeast, figure, median, ratios, spread } from './harness/spread.js';
 

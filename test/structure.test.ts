@@ -26,7 +26,8 @@ test('the core imports no other folder', () => {
 
 test('no protocol imports another, and what they share imports none', () => {
   const strays = importsUnder('protocols').filter(
-    ({ from, to }) => from.length > 2 && to[0] === 'protocols' && ![from[1], 'shared', 'protocol.js'].includes(to[1]),
+    ({ from, to }) =>
+      from.length > 2 && to[0] === 'protocols' && ![from[1], 'shared', 'http.js', 'grpc.js'].includes(to[1]),
   );
   expect(strays).toEqual([]);
 });

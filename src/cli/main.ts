@@ -2,8 +2,8 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { messageOf } from '../core/errors.js';
 import { VERSION } from '../core/version.js';
-import { printable } from '../init/printable.js';
-import type { InitOptions } from './init.js';
+import type { InitOptions } from './init/command.js';
+import { printable } from './printable.js';
 import type { SourceOptions } from './source.js';
 
 type ServeOptions = SourceOptions & { host?: string; port?: number; grpcPort?: number };
@@ -33,7 +33,9 @@ const program = new Command('tensorgate')
 withDiscovery(program.command('init'))
   .description('find the models behind URLs and .onnx files, and print a config for them')
   .argument('<targets...>', TARGETS)
-  .action(async (targets: string[], options: InitOptions) => (await import('./init.js')).init(targets, options));
+  .action(async (targets: string[], options: InitOptions) =>
+    (await import('./init/command.js')).init(targets, options),
+  );
 
 program
   .command('check')
@@ -42,7 +44,7 @@ program
   .option('--json', 'print the report as JSON')
   .addHelpText('after', '\nExits with 1 if a model is unreachable, or has batching on and is unsafe.')
   .action(async (options: { config: string; json?: boolean }) =>
-    (await import('./check.js')).check(options.config, options),
+    (await import('./check/command.js')).check(options.config, options),
   );
 
 withDiscovery(

@@ -1,9 +1,9 @@
 import type { Settings } from '../config/schema.js';
-import type { Host } from '../lifecycle/host.js';
-import { Reloader } from '../lifecycle/reloader.js';
-import { onStopSignal } from '../lifecycle/signals.js';
-import { type Overrides, readSource, type Source } from '../lifecycle/source.js';
-import { Watcher } from '../lifecycle/watcher.js';
+import type { Host } from '../server/process/host.js';
+import { Reloader } from '../server/process/reloader.js';
+import { onStopSignal } from '../server/process/signals.js';
+import { type Overrides, readSource, type Source } from '../server/process/source.js';
+import { Watcher } from '../server/process/watcher.js';
 
 /** Runs the gateway as this process's one job. It resolves once the ports are open, and a signal ends the process. */
 export async function serve(source: Source, overrides: Overrides = {}): Promise<void> {
@@ -37,6 +37,6 @@ export async function serve(source: Source, overrides: Overrides = {}): Promise<
 
 /** A primary serves nothing itself, so it is spared loading the protocols. */
 async function start(settings: Settings): Promise<Host> {
-  if (settings.server.workers > 1) return (await import('../lifecycle/cluster.js')).Cluster.start(settings);
-  return (await import('../lifecycle/host.js')).startHost(settings);
+  if (settings.server.workers > 1) return (await import('../server/process/cluster.js')).Cluster.start(settings);
+  return (await import('../server/process/host.js')).startHost(settings);
 }

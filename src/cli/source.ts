@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import type { InitOptions } from './init.js';
+import type { InitOptions } from './init/command.js';
 
 const DEMO = fileURLToPath(new URL('../../config/gateway.yaml', import.meta.url));
 
@@ -25,9 +25,9 @@ export async function sourceOf(
   }
   // Only now, so that serving a file loads none of this.
   const [{ discover, readSignatures }, { applyExamples }, { configOf }] = await Promise.all([
-    import('../init/discover.js'),
-    import('../init/examples.js'),
-    import('../init/draft.js'),
+    import('./init/discover.js'),
+    import('./init/examples.js'),
+    import('./init/draft.js'),
   ]);
   const draft = await discover(targets, model);
   if (example.length > 0) await readSignatures(draft);

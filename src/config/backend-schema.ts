@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, file, headerName, headerValue, positiveDuration, size } from './units.js';
+import { count, file, headerName, headerValue, positiveDuration, size } from '../core/units.js';
 
 const url = z.string().refine((text) => {
   const parsed = URL.parse(text);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { jsonText, type Writable } from '../codecs/json/write.js';
 import { DATATYPES } from '../core/datatype.js';
-import { jsonText, type Writable } from '../json/write.js';
-import { count, duration, file, headerName, positiveDuration, size } from './units.js';
+import { count, duration, file, headerName, positiveDuration, size } from '../core/units.js';
 
 /** YAML reads a bare `10` as a number, where the name `10` is meant. */
 const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });

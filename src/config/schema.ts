@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { count, duration, file, headerValue, port, positiveDuration, size } from '../core/units.js';
 import { backendSchema } from './backend-schema.js';
 import { modelSchema } from './model-schema.js';
-import { count, duration, file, headerValue, port, positiveDuration, size } from './units.js';
 
 const MOUNT_PROTOCOLS = [
   'v2',

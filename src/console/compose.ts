@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Composed, Draft } from '../../ui/wire.js';
+import { parseJson } from '../codecs/json/read.js';
 import { badRequest } from '../core/errors.js';
-import type { Profile } from '../examples/profile.js';
-import { PROTOCOLS, pathOf } from '../examples/protocols.js';
-import { requestFor } from '../examples/requests.js';
-import { curlLine, pythonLine } from '../examples/snippets.js';
-import { parseJson } from '../json/read.js';
 import { allOutputs } from './detail.js';
+import type { Profile } from './examples/profile.js';
+import { PROTOCOLS, pathOf } from './examples/protocols.js';
+import { requestFor } from './examples/requests.js';
+import { curlLine, pythonLine } from './examples/snippets.js';
 
 const draftSchema: z.ZodType<Draft> = z.object({
   protocol: z.string(),

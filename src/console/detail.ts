@@ -1,13 +1,13 @@
 import type { Field, ModelDetail, RouteInfo, TensorInfo } from '../../ui/wire.js';
+import { jsonText } from '../codecs/json/write.js';
 import { isObject } from '../core/json.js';
 import type { InputSpec } from '../core/signature.js';
-import { type Profile, profileOf } from '../examples/profile.js';
-import { PROTOCOLS, pathOf } from '../examples/protocols.js';
-import { exampleRequests } from '../examples/requests.js';
-import { exampleRow, fieldsOf, takesJson, uploadTypes } from '../examples/row.js';
-import type { Exchange } from '../gateway/exchange.js';
-import type { Model } from '../gateway/model.js';
-import { jsonText } from '../json/write.js';
+import type { Model } from '../model/model.js';
+import type { Exchange } from '../runtime/call.js';
+import { type Profile, profileOf } from './examples/profile.js';
+import { PROTOCOLS, pathOf } from './examples/protocols.js';
+import { exampleRequests } from './examples/requests.js';
+import { exampleRow, fieldsOf, takesJson, uploadTypes } from './examples/row.js';
 
 /** Everything that the console shows about one model, but its traffic. */
 export async function detailOf(model: Model, exchange: Exchange): Promise<ModelDetail> {

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import type { RemoteSettings } from '../config/backend-schema.js';
 import { djlBackend } from './djl/backend.js';
+import type { Backend } from './http.js';
 import { kserveBackend } from './kserve-v1/backend.js';
 import { mlflow1Backend, mlflowBackend } from './mlflow/backend.js';
 import { readMlmodel } from './mlflow/mlmodel.js';
-import type { Backend } from './protocol.js';
 import { sagemakerBackend } from './sagemaker/backend.js';
 import { seldonBackend } from './seldon/backend.js';
 import { tfservingBackend } from './tfserving/backend.js';

@@ -1,9 +1,9 @@
 import { alibiDetectFrontend } from './alibi-detect/frontend.js';
 import { djlFrontend } from './djl/frontend.js';
+import type { Frontend } from './http.js';
 import { jsonFrontend } from './json/frontend.js';
 import { kserveFrontend } from './kserve-v1/frontend.js';
 import { mlflow1Frontend, mlflowFrontend } from './mlflow/frontend.js';
-import type { Frontend } from './protocol.js';
 import { sagemakerFrontend } from './sagemaker/frontend.js';
 import { seldonFrontend } from './seldon/frontend.js';
 import { tfservingFrontend } from './tfserving/frontend.js';

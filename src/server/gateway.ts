@@ -3,10 +3,10 @@ import { createSecureContext } from 'node:tls';
 import { ConfigError } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
-import { Runtime, type RuntimeOptions } from '../gateway/runtime.js';
-import type { GrpcListener } from '../grpc/listener.js';
-import { type App, createSite, type Site } from './app.js';
-import { type Listener, listenHttp, tlsOptions } from './listener.js';
+import { Runtime, type RuntimeOptions } from '../runtime/runtime.js';
+import type { GrpcListener } from './grpc/listener.js';
+import { type App, createSite, type Site } from './http/app.js';
+import { type Listener, listenHttp, tlsOptions } from './http/listener.js';
 
 export interface Addresses {
   /** Such as `http://127.0.0.1:8080`. */
@@ -64,7 +64,7 @@ export class GatewayServer {
       );
     }
     if (server.grpcPort !== undefined) {
-      const { listenGrpc } = await import('../grpc/listener.js');
+      const { listenGrpc } = await import('./grpc/listener.js');
       this.#grpc = await listenGrpc(this.runtime, server.grpcPort, server);
       this.#listeners.push(this.#grpc);
     }

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { BatchPolicy } from '../batching/policy.js';
-import type { Load } from '../layers/admission.js';
+import type { BatchPolicy } from '../model/batching/policy.js';
+import type { Load } from '../model/layers/admission.js';
 
 const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];

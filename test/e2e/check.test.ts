@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkModel } from '../../src/check/model.js';
+import { checkModel } from '../../src/cli/check/model.js';
 import { saveConfig, tensorgate } from '../support/command.js';
 import { ROOT, startGateway } from '../support/gateway.js';
 import { openServer, startServer } from '../support/server.js';

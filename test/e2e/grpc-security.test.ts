@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Services } from '../../src/grpc/services.js';
+import { Services } from '../../src/server/grpc/services.js';
 import { startModel } from '../support/gateway.js';
 import { connect, eventually, inferRequest, startGrpcModel, startV2Grpc, status } from '../support/grpc.js';
 import { makeCertificates } from '../support/tls.js';

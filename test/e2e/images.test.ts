@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import sharp from 'sharp';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { writeMultipart } from '../../src/formats/form.js';
+import { writeMultipart } from '../../src/codecs/form.js';
 import { startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { startV2, tensor } from '../support/v2.js';

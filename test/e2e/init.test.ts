@@ -1,12 +1,12 @@
 import { PassThrough } from 'node:stream';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { discover, readSignatures } from '../../src/cli/init/discover.js';
+import { configOf } from '../../src/cli/init/draft.js';
+import { applyExamples, askExamples } from '../../src/cli/init/examples.js';
+import { renderConfig } from '../../src/cli/init/render.js';
 import { loadConfig } from '../../src/config/load.js';
 import { parseConfig } from '../../src/config/parse.js';
-import { discover, readSignatures } from '../../src/init/discover.js';
-import { configOf } from '../../src/init/draft.js';
-import { applyExamples, askExamples } from '../../src/init/examples.js';
-import { renderConfig } from '../../src/init/render.js';
 import { saveConfig, serveCommand, tensorgate } from '../support/command.js';
 import { connect, failing, startGrpcServer, status } from '../support/grpc.js';
 import { openServer, startServer } from '../support/server.js';

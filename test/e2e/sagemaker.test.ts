@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { readNpy, writeNpy } from '../../src/formats/npy.js';
+import { readNpy, writeNpy } from '../../src/codecs/arrays/npy.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { rowsRequest, startV2, tensor } from '../support/v2.js';

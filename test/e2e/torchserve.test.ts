@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { readForm, writeMultipart } from '../../src/formats/form.js';
+import { readForm, writeMultipart } from '../../src/codecs/form.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor } from '../support/v2.js';

@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { BodyReader } from '../../src/server/body.js';
+import { BodyReader } from '../../src/server/http/body.js';
 import { startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { startV2, tensor } from '../support/v2.js';

@@ -1,15 +1,15 @@
+import { nested } from '../../codecs/json/from-tensor.js';
 import { badRequest } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { itemsOf, type Json, type JsonObject } from '../../core/json.js';
 import type { Tensor } from '../../core/tensor.js';
-import { nested } from '../../json/from-tensor.js';
-import type { Call, Frontend } from '../protocol.js';
-import { signatureOf } from '../shared/conventions.js';
-import { objectAt, without } from '../shared/fields.js';
-import { readRows } from '../shared/instances.js';
-import { jsonReply, plainError } from '../shared/messages.js';
-import { namedColumns, readData } from '../shared/seldon-data.js';
-import { readTensors, splitBody } from '../shared/v2-tensors.js';
+import type { Call, Frontend } from '../http.js';
+import { signatureOf } from '../shared/handlers/conventions.js';
+import { jsonReply, plainError } from '../shared/http/messages.js';
+import { objectAt, without } from '../shared/json/fields.js';
+import { readRows } from '../shared/json/instances.js';
+import { namedColumns, readData } from '../shared/messages/seldon-data.js';
+import { readTensors, splitBody } from '../shared/v2/tensors.js';
 
 /** The endpoint that MLServer's alibi-detect runtime had before 1.1: a body of any of three protocols, at the root. */
 export const alibiDetectFrontend: Frontend = {

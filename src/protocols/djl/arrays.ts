@@ -1,7 +1,7 @@
+import { isNdlist, type NdlistSpelling, readNdlist } from '../../codecs/arrays/ndlist.js';
+import { isNpy, readNpy } from '../../codecs/arrays/npy.js';
+import { isNpz, readNpz } from '../../codecs/arrays/npz.js';
 import type { Tensor } from '../../core/tensor.js';
-import { isNdlist, type NdlistSpelling, readNdlist } from '../../formats/ndlist.js';
-import { isNpy, readNpy } from '../../formats/npy.js';
-import { isNpz, readNpz } from '../../formats/npz.js';
 
 export const NPZ = 'tensor/npz';
 export const NDLIST = 'tensor/ndlist';

@@ -1,15 +1,12 @@
+import { writeNdlist } from '../../codecs/arrays/ndlist.js';
+import { writeNpy } from '../../codecs/arrays/npy.js';
+import { writeNpz } from '../../codecs/arrays/npz.js';
+import { writeCsv } from '../../codecs/csv.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
-import { writeCsv } from '../../formats/csv.js';
-import { writeNdlist } from '../../formats/ndlist.js';
-import { writeNpy } from '../../formats/npy.js';
-import { writeNpz } from '../../formats/npz.js';
-import type { Backend } from '../protocol.js';
-import { failureOf, jsonOf } from '../shared/failure.js';
-import { dig } from '../shared/fields.js';
-import { inputsFormOf, JSON_FORMS } from '../shared/json-forms.js';
-import { asMatrix, asTable } from '../shared/layouts.js';
+import type { Backend } from '../http.js';
+import { inputsFormOf, JSON_FORMS } from '../shared/handlers/json-forms.js';
 import {
   CSV,
   inOrder,
@@ -20,8 +17,11 @@ import {
   readCsvReply,
   readReply,
   writeRequest,
-} from '../shared/negotiation.js';
-import { uploadFormOf } from '../shared/uploads.js';
+} from '../shared/handlers/negotiation.js';
+import { uploadFormOf } from '../shared/handlers/uploads.js';
+import { failureOf, jsonOf } from '../shared/http/failure.js';
+import { dig } from '../shared/json/fields.js';
+import { asMatrix, asTable } from '../shared/json/tables.js';
 import { NDLIST, NPZ, readArrayFile, sniffArrays } from './arrays.js';
 
 /** What an npz reply may inflate to. */

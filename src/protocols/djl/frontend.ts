@@ -1,17 +1,16 @@
+import { chooseMediaType } from '../../codecs/accept.js';
+import { writeNdlist } from '../../codecs/arrays/ndlist.js';
+import { writeNpz } from '../../codecs/arrays/npz.js';
+import { readCsv, writeCsv } from '../../codecs/csv.js';
+import { parseJson } from '../../codecs/json/read.js';
 import { attempt } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { HttpRequest } from '../../core/message.js';
 import { BINARY } from '../../core/tensor.js';
-import { chooseMediaType } from '../../formats/accept.js';
-import { readCsv, writeCsv } from '../../formats/csv.js';
-import { writeNdlist } from '../../formats/ndlist.js';
-import { writeNpz } from '../../formats/npz.js';
-import { parseJson } from '../../json/read.js';
-import type { Call, Frontend } from '../protocol.js';
-import { leniently, refuseQueryInputs, withoutStockName } from '../shared/conventions.js';
-import { readJsonForm, writeJsonReply } from '../shared/json-forms.js';
-import { exceptionReply, PING } from '../shared/management.js';
-import { jsonReply, typedReply } from '../shared/messages.js';
+import type { Call, Frontend } from '../http.js';
+import { leniently, refuseQueryInputs, withoutStockName } from '../shared/handlers/conventions.js';
+import { readJsonForm, writeJsonReply } from '../shared/handlers/json-forms.js';
+import { exceptionReply, PING } from '../shared/handlers/management.js';
 import {
   CSV,
   documentReply,
@@ -24,8 +23,9 @@ import {
   typedRows,
   withHandlerHeaders,
   writeNpyReply,
-} from '../shared/negotiation.js';
-import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
+} from '../shared/handlers/negotiation.js';
+import { bodyTypeOf, modelNameField, readUpload } from '../shared/handlers/uploads.js';
+import { jsonReply, typedReply } from '../shared/http/messages.js';
 import { type ArrayFormat, NDLIST, NPZ, readArrayFile, sniffArrays, spellingOf } from './arrays.js';
 import { MANAGEMENT_ROUTES } from './management.js';
 

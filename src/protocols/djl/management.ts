@@ -1,8 +1,8 @@
 import type { ModelView } from '../../core/catalog.js';
 import type { HttpReply } from '../../core/message.js';
-import type { Lookup, Route } from '../protocol.js';
-import { modelList } from '../shared/management.js';
-import { jsonReply } from '../shared/messages.js';
+import type { Lookup, Route } from '../http.js';
+import { modelList } from '../shared/handlers/management.js';
+import { jsonReply } from '../shared/http/messages.js';
 
 /** The read-only part of the management API. */
 export const MANAGEMENT_ROUTES: Route[] = [

@@ -1,9 +1,9 @@
+import { parseJson } from '../../codecs/json/read.js';
 import { badRequest } from '../../core/errors.js';
 import { isObject, itemsOf } from '../../core/json.js';
-import { parseJson } from '../../json/read.js';
-import type { Frontend } from '../protocol.js';
-import { readItem, readRows, writeColumns, writeRows } from '../shared/instances.js';
-import { jsonReply, plainError } from '../shared/messages.js';
+import type { Frontend } from '../http.js';
+import { jsonReply, plainError } from '../shared/http/messages.js';
+import { readItem, readRows, writeColumns, writeRows } from '../shared/json/instances.js';
 
 const OPTIONS = { bytes: 'b64' } as const;
 

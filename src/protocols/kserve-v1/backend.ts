@@ -1,15 +1,15 @@
+import { jsonRows } from '../../codecs/json/to-tensor.js';
+import type { Writable } from '../../codecs/json/write.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isList, isObject, type JsonObject } from '../../core/json.js';
-import { jsonRows } from '../../json/to-tensor.js';
-import type { Writable } from '../../json/write.js';
-import type { Backend } from '../protocol.js';
-import { opaqueOutput } from '../shared/documents.js';
-import { failureOf, jsonOf, upstreamError } from '../shared/failure.js';
-import { without } from '../shared/fields.js';
-import { writeRows } from '../shared/instances.js';
-import { asMatrix } from '../shared/layouts.js';
-import { jsonMessage } from '../shared/messages.js';
-import { inOrder } from '../shared/negotiation.js';
+import type { Backend } from '../http.js';
+import { opaqueOutput } from '../shared/handlers/documents.js';
+import { inOrder } from '../shared/handlers/negotiation.js';
+import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { without } from '../shared/json/fields.js';
+import { writeRows } from '../shared/json/instances.js';
+import { asMatrix } from '../shared/json/tables.js';
 
 const modelPath = (model: string): string => `/v1/models/${encodeURIComponent(model)}`;
 

@@ -1,15 +1,15 @@
+import { parseJson } from '../../codecs/json/read.js';
+import type { Writable } from '../../codecs/json/write.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import type { InferResponse } from '../../core/inference.js';
 import { isList, isObject } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
 import { commonRows } from '../../core/rows.js';
-import { parseJson } from '../../json/read.js';
-import type { Writable } from '../../json/write.js';
-import type { Frontend } from '../protocol.js';
-import { leniently } from '../shared/conventions.js';
-import { objectAt, optional, without } from '../shared/fields.js';
-import { readRows, writePredictions } from '../shared/instances.js';
-import { jsonReply, plainError } from '../shared/messages.js';
+import type { Frontend } from '../http.js';
+import { leniently } from '../shared/handlers/conventions.js';
+import { jsonReply, plainError } from '../shared/http/messages.js';
+import { objectAt, optional, without } from '../shared/json/fields.js';
+import { readRows, writePredictions } from '../shared/json/instances.js';
 
 function isCloudEvent({ headers }: HttpRequest): boolean {
   return headers['ce-specversion'] !== undefined || (headers['content-type']?.includes('cloudevents') ?? false);

@@ -1,17 +1,17 @@
+import { writeCsv } from '../../codecs/csv.js';
+import { parseJson } from '../../codecs/json/read.js';
+import { writeJson } from '../../codecs/json/write.js';
 import type { InferRequest } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
 import type { HttpMessage } from '../../core/message.js';
 import { NO_SIGNATURE, type Signature } from '../../core/signature.js';
-import { writeCsv } from '../../formats/csv.js';
-import { parseJson } from '../../json/read.js';
-import { writeJson } from '../../json/write.js';
-import type { Backend } from '../protocol.js';
-import { opaqueOutput } from '../shared/documents.js';
-import { failureOf } from '../shared/failure.js';
-import { readPredictions, withNames } from '../shared/instances.js';
-import { asTable } from '../shared/layouts.js';
-import { jsonMessage } from '../shared/messages.js';
-import { CSV, labelled } from '../shared/negotiation.js';
+import type { Backend } from '../http.js';
+import { opaqueOutput } from '../shared/handlers/documents.js';
+import { CSV, labelled } from '../shared/handlers/negotiation.js';
+import { failureOf } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { readPredictions, withNames } from '../shared/json/instances.js';
+import { asTable } from '../shared/json/tables.js';
 import { writeRecords, writeSplit, writeTensorInput } from './frames.js';
 
 /** One server holds one model, and has no metadata route: a signature can only come from its `MLmodel` file. */

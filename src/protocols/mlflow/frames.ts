@@ -1,14 +1,14 @@
+import { readCsv } from '../../codecs/csv.js';
+import { nested, records, rowLists } from '../../codecs/json/from-tensor.js';
+import { inferTensor, jsonRows, pivotRecords } from '../../codecs/json/to-tensor.js';
+import type { Writable } from '../../codecs/json/write.js';
 import { badRequest, quote, unreadable } from '../../core/errors.js';
 import type { InferRequest, Payload } from '../../core/inference.js';
 import { isList, isObject, type Json, JsonNumber, type JsonObject } from '../../core/json.js';
 import { splitColumns } from '../../core/table.js';
-import { readCsv } from '../../formats/csv.js';
-import { nested, records, rowLists } from '../../json/from-tensor.js';
-import { inferTensor, jsonRows, pivotRecords } from '../../json/to-tensor.js';
-import type { Writable } from '../../json/write.js';
-import { listAt, optional } from '../shared/fields.js';
-import { readColumns, readRows, withNames, writeColumns, writeRows } from '../shared/instances.js';
-import { asTable } from '../shared/layouts.js';
+import { listAt, optional } from '../shared/json/fields.js';
+import { readColumns, readRows, withNames, writeColumns, writeRows } from '../shared/json/instances.js';
+import { asTable } from '../shared/json/tables.js';
 
 // The table and tensor layouts of both generations of MLflow, read from callers and written toward backends.
 

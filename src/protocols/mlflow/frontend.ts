@@ -1,13 +1,13 @@
+import { parseJson } from '../../codecs/json/read.js';
+import type { Writable } from '../../codecs/json/write.js';
 import { badRequest, type GatewayError, quote, unreadable } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { isList, type Json } from '../../core/json.js';
 import { type HttpReply, type HttpRequest, mediaTypeOf } from '../../core/message.js';
-import { parseJson } from '../../json/read.js';
-import type { Writable } from '../../json/write.js';
-import type { Frontend, Lookup, Route } from '../protocol.js';
-import { objectAt, optional } from '../shared/fields.js';
-import { writePredictions } from '../shared/instances.js';
-import { jsonReply, typedReply } from '../shared/messages.js';
+import type { Frontend, Lookup, Route } from '../http.js';
+import { jsonReply, typedReply } from '../shared/http/messages.js';
+import { objectAt, optional } from '../shared/json/fields.js';
+import { writePredictions } from '../shared/json/instances.js';
 import { readCsvTable, readRecords, readSplit, readTensorInput } from './frames.js';
 
 const NUMPY_SPLIT = 'application/json-numpy-split';

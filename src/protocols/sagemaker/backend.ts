@@ -1,13 +1,10 @@
+import { readNpy, writeNpy } from '../../codecs/arrays/npy.js';
+import { writeCsv } from '../../codecs/csv.js';
+import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
-import { writeCsv } from '../../formats/csv.js';
-import { readNpy, writeNpy } from '../../formats/npy.js';
-import { jsonRows } from '../../json/to-tensor.js';
-import type { Backend } from '../protocol.js';
-import { failureOf } from '../shared/failure.js';
-import { bytesOptionOf, inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/json-forms.js';
-import { asMatrix } from '../shared/layouts.js';
-import { jsonMessage } from '../shared/messages.js';
+import type { Backend } from '../http.js';
+import { bytesOptionOf, inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/handlers/json-forms.js';
 import {
   CSV,
   inOrder,
@@ -18,8 +15,11 @@ import {
   readCsvReply,
   readReply,
   writeRequest,
-} from '../shared/negotiation.js';
-import { uploadFormOf } from '../shared/uploads.js';
+} from '../shared/handlers/negotiation.js';
+import { uploadFormOf } from '../shared/handlers/uploads.js';
+import { failureOf } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { asMatrix } from '../shared/json/tables.js';
 import { JSON_LINES, JSON_LINES_TYPES, readJsonLines, writeJsonLines } from './records.js';
 
 const ACCEPT: Readonly<Record<string, string>> = { npy: NPY, jsonlines: JSON_LINES };

@@ -1,6 +1,6 @@
 import type { GatewayError } from '../../core/errors.js';
 import type { HttpReply } from '../../core/message.js';
-import { jsonReply } from '../shared/messages.js';
+import { jsonReply } from '../shared/http/messages.js';
 
 const TYPES: Readonly<Record<number, string>> = {
   401: 'AccessDeniedException',

@@ -1,20 +1,18 @@
+import { chooseMediaType } from '../../codecs/accept.js';
+import { isNpy, readNpy } from '../../codecs/arrays/npy.js';
+import { readCsv, writeCsv } from '../../codecs/csv.js';
+import { parseJson } from '../../codecs/json/read.js';
 import type { ModelView } from '../../core/catalog.js';
 import { attempt, badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import { isObject, type Json } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
 import { BINARY } from '../../core/tensor.js';
-import { chooseMediaType } from '../../formats/accept.js';
-import { readCsv, writeCsv } from '../../formats/csv.js';
-import { isNpy, readNpy } from '../../formats/npy.js';
-import { parseJson } from '../../json/read.js';
-import type { Call, Frontend } from '../protocol.js';
-import { leniently } from '../shared/conventions.js';
-import { readRows } from '../shared/instances.js';
-import { addAxis } from '../shared/items.js';
-import { asHandlerJson, readJsonForm, writeJsonReply } from '../shared/json-forms.js';
-import { modelList, PING } from '../shared/management.js';
-import { jsonReply, typedReply } from '../shared/messages.js';
+import type { Call, Frontend } from '../http.js';
+import { leniently } from '../shared/handlers/conventions.js';
+import { addAxis } from '../shared/handlers/items.js';
+import { asHandlerJson, readJsonForm, writeJsonReply } from '../shared/handlers/json-forms.js';
+import { modelList, PING } from '../shared/handlers/management.js';
 import {
   CSV,
   documentReply,
@@ -25,8 +23,10 @@ import {
   typedRows,
   withHandlerHeaders,
   writeNpyReply,
-} from '../shared/negotiation.js';
-import { bodyTypeOf, readUpload } from '../shared/uploads.js';
+} from '../shared/handlers/negotiation.js';
+import { bodyTypeOf, readUpload } from '../shared/handlers/uploads.js';
+import { jsonReply, typedReply } from '../shared/http/messages.js';
+import { readRows } from '../shared/json/instances.js';
 import { errorReply } from './errors.js';
 import { JSON_LINES_TYPES, readJsonLines, withShortRecords, writeJsonLines } from './records.js';
 

@@ -1,14 +1,14 @@
+import type { ViewOptions } from '../../codecs/json/from-tensor.js';
+import { MAX_VALUES } from '../../codecs/json/limits.js';
+import { parseJson } from '../../codecs/json/read.js';
+import { jsonRows } from '../../codecs/json/to-tensor.js';
+import { writeJson } from '../../codecs/json/write.js';
 import { badRequest, GatewayError } from '../../core/errors.js';
 import { isList, isObject, type Json } from '../../core/json.js';
 import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
-import type { ViewOptions } from '../../json/from-tensor.js';
-import { MAX_VALUES } from '../../json/limits.js';
-import { parseJson } from '../../json/read.js';
-import { jsonRows } from '../../json/to-tensor.js';
-import { writeJson } from '../../json/write.js';
-import { dig } from '../shared/fields.js';
-import { writeRowList } from '../shared/json-forms.js';
+import { writeRowList } from '../shared/handlers/json-forms.js';
+import { dig } from '../shared/json/fields.js';
 
 export const JSON_LINES = 'application/jsonlines';
 export const JSON_LINES_TYPES = [JSON_LINES, 'application/jsonl', 'application/x-jsonlines', 'application/x-ndjson'];

@@ -1,10 +1,10 @@
+import { typeRows } from '../../codecs/json/type-rows.js';
+import type { Writable } from '../../codecs/json/write.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
 import { JSON_ROWS } from '../../core/tensor.js';
-import { typeRows } from '../../json/type-rows.js';
-import type { Writable } from '../../json/write.js';
-import { dig } from '../shared/fields.js';
-import { writePredictions } from '../shared/instances.js';
+import { dig } from '../shared/json/fields.js';
+import { writePredictions } from '../shared/json/instances.js';
 import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';
 
 /** The reply takes the form of the request, as far as its values allow. */

@@ -1,4 +1,7 @@
 import { z } from 'zod';
+import { parseJson } from '../../codecs/json/read.js';
+import { decodeBase64, jsonRows } from '../../codecs/json/to-tensor.js';
+import type { Writable } from '../../codecs/json/write.js';
 import { DATATYPES } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
@@ -6,16 +9,13 @@ import { isList, isObject, type Json, type JsonObject } from '../../core/json.js
 import { commonRows } from '../../core/rows.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { BINARY, documentTensor, JSON_ROWS } from '../../core/tensor.js';
-import { parseJson } from '../../json/read.js';
-import { decodeBase64, jsonRows } from '../../json/to-tensor.js';
-import type { Writable } from '../../json/write.js';
-import type { Backend } from '../protocol.js';
-import { failureOf, jsonOf, upstreamError } from '../shared/failure.js';
-import { dig, objectAt, optional, stringAt, without } from '../shared/fields.js';
-import { readPredictions, writeColumns } from '../shared/instances.js';
-import { jsonMessage } from '../shared/messages.js';
-import { readMetadata } from '../shared/metadata.js';
-import { readData } from '../shared/seldon-data.js';
+import type { Backend } from '../http.js';
+import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { readMetadata } from '../shared/http/metadata.js';
+import { dig, objectAt, optional, stringAt, without } from '../shared/json/fields.js';
+import { readPredictions, writeColumns } from '../shared/json/instances.js';
+import { readData } from '../shared/messages/seldon-data.js';
 import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';
 
 /** A reply is bounded as it is read, but a short `tftensor` value list could describe far more. */

@@ -1,13 +1,13 @@
 import { isUtf8 } from 'node:buffer';
+import { isForm, readForm } from '../../codecs/form.js';
+import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
-import { isForm, readForm } from '../../formats/form.js';
-import { parseJson } from '../../json/read.js';
-import type { Frontend, Lookup, Route } from '../protocol.js';
-import { objectAt, optional, stringAt, without } from '../shared/fields.js';
-import { emptyReply, jsonReply, typedReply } from '../shared/messages.js';
-import { modelMetadata } from '../shared/v2-model.js';
+import type { Frontend, Lookup, Route } from '../http.js';
+import { emptyReply, jsonReply, typedReply } from '../shared/http/messages.js';
+import { objectAt, optional, stringAt, without } from '../shared/json/fields.js';
+import { modelMetadata } from '../shared/v2/model.js';
 import { writeAnswer, writeMeta } from './answer.js';
 import { readPayload } from './message.js';
 

@@ -1,15 +1,15 @@
 import { isUtf8 } from 'node:buffer';
+import { flat, nested, rowLists } from '../../codecs/json/from-tensor.js';
+import { decodeBase64 } from '../../codecs/json/to-tensor.js';
+import type { Writable } from '../../codecs/json/write.js';
 import { badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { JsonObject } from '../../core/json.js';
 import { isColumn, stackIfExact } from '../../core/table.js';
 import { BINARY, documentTensor, JSON_ROWS, type Tensor } from '../../core/tensor.js';
-import { flat, nested, rowLists } from '../../json/from-tensor.js';
-import { decodeBase64 } from '../../json/to-tensor.js';
-import type { Writable } from '../../json/write.js';
-import { listAt, objectAt, optional, stringAt } from '../shared/fields.js';
-import { readItem, requireRows, writeColumns } from '../shared/instances.js';
-import { type DataForm, namedColumns, readData, writeTfTensor } from '../shared/seldon-data.js';
+import { listAt, objectAt, optional, stringAt } from '../shared/json/fields.js';
+import { readItem, requireRows, writeColumns } from '../shared/json/instances.js';
+import { type DataForm, namedColumns, readData, writeTfTensor } from '../shared/messages/seldon-data.js';
 
 // A SeldonMessage's payload. Requests and replies have the same one.
 

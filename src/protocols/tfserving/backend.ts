@@ -1,15 +1,15 @@
 import { z } from 'zod';
+import { parseJson } from '../../codecs/json/read.js';
+import { isB64, jsonRows } from '../../codecs/json/to-tensor.js';
 import { badRequest } from '../../core/errors.js';
 import { isObject } from '../../core/json.js';
 import type { Selector } from '../../core/signature.js';
-import { parseJson } from '../../json/read.js';
-import { isB64, jsonRows } from '../../json/to-tensor.js';
-import type { Backend } from '../protocol.js';
-import { failureOf } from '../shared/failure.js';
-import { objectAt } from '../shared/fields.js';
-import { writeColumns, writeRows } from '../shared/instances.js';
-import { jsonMessage } from '../shared/messages.js';
-import { readMetadata } from '../shared/metadata.js';
+import type { Backend } from '../http.js';
+import { failureOf } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { readMetadata } from '../shared/http/metadata.js';
+import { objectAt } from '../shared/json/fields.js';
+import { writeColumns, writeRows } from '../shared/json/instances.js';
 import { toSignature } from './signature.js';
 import { TF_TRAITS } from './traits.js';
 

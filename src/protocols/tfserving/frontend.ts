@@ -1,10 +1,10 @@
+import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, unreadable } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
-import { parseJson } from '../../json/read.js';
-import type { Frontend, Lookup, Route } from '../protocol.js';
-import { objectAt, optional, stringAt } from '../shared/fields.js';
-import { readColumns, readRows, requireRows, writeColumns, writeRows } from '../shared/instances.js';
-import { jsonReply, plainError } from '../shared/messages.js';
+import type { Frontend, Lookup, Route } from '../http.js';
+import { jsonReply, plainError } from '../shared/http/messages.js';
+import { objectAt, optional, stringAt } from '../shared/json/fields.js';
+import { readColumns, readRows, requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
 import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDef } from './signature.js';
 import { modelStatus } from './status.js';
 

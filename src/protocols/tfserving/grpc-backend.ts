@@ -1,7 +1,7 @@
 import { GatewayError, quote, readingReply } from '../../core/errors.js';
 import { NO_SIGNATURE, type Selector } from '../../core/signature.js';
-import { type GrpcBackend, ifAnswered } from '../../grpc/protocol.js';
-import { withNames } from '../shared/instances.js';
+import { type GrpcBackend, ifAnswered } from '../grpc.js';
+import { withNames } from '../shared/json/instances.js';
 import {
   byName,
   GET_METADATA,

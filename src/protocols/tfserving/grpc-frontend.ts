@@ -1,8 +1,8 @@
 import type { ModelView } from '../../core/catalog.js';
 import { badRequest } from '../../core/errors.js';
 import type { Selector } from '../../core/signature.js';
-import type { GrpcFrontend } from '../../grpc/protocol.js';
-import { requireUniqueNames } from '../shared/v2-model.js';
+import type { GrpcFrontend } from '../grpc.js';
+import { requireUniqueNames } from '../shared/v2/model.js';
 import {
   declaredSize,
   GET_METADATA,

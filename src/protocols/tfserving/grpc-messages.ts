@@ -1,8 +1,8 @@
+import { codecOf, rpcOf } from '../../codecs/protobuf/codec.js';
 import { bytesPerElement } from '../../core/datatype.js';
 import { rawOf } from '../../core/raw.js';
 import { byteSize, elementCount, isBytes, type Tensor, type TensorData } from '../../core/tensor.js';
-import { codecOf, rpcOf } from '../../grpc/codec.js';
-import { findTfType, readTensorProto, tfTypeOf } from '../shared/tensor-proto.js';
+import { findTfType, readTensorProto, tfTypeOf } from '../shared/messages/tensor-proto.js';
 
 // The messages of proto/tensorflow_serving.proto that callers and backends share.
 

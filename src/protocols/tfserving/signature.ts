@@ -1,6 +1,6 @@
 import { badRequest, quote, quoteAll } from '../../core/errors.js';
 import type { Selector, Signature, TensorSpec } from '../../core/signature.js';
-import { findTfType, tfTypeOf } from '../shared/tensor-proto.js';
+import { findTfType, tfTypeOf } from '../shared/messages/tensor-proto.js';
 
 // TensorFlow's SignatureDef, in the field names that its JSON form and its gRPC form share.
 

@@ -1,19 +1,19 @@
 import { isUtf8 } from 'node:buffer';
+import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isList } from '../../core/json.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
-import { jsonRows } from '../../json/to-tensor.js';
-import type { Backend } from '../protocol.js';
-import { opaqueOutput } from '../shared/documents.js';
-import { failureOf, jsonOf } from '../shared/failure.js';
-import { dig } from '../shared/fields.js';
-import { requireRows, writeColumns, writeRows } from '../shared/instances.js';
-import { asAnswerTo, hasBatchAxis, itemOf, readItemReply } from '../shared/items.js';
-import { bytesOptionOf, isNamed } from '../shared/json-forms.js';
-import { jsonMessage } from '../shared/messages.js';
-import { uploadFormOf, writeParts, writeRaw } from '../shared/uploads.js';
+import type { Backend } from '../http.js';
+import { opaqueOutput } from '../shared/handlers/documents.js';
+import { asAnswerTo, hasBatchAxis, itemOf, readItemReply } from '../shared/handlers/items.js';
+import { bytesOptionOf, isNamed } from '../shared/handlers/json-forms.js';
+import { uploadFormOf, writeParts, writeRaw } from '../shared/handlers/uploads.js';
+import { failureOf, jsonOf } from '../shared/http/failure.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { dig } from '../shared/json/fields.js';
+import { requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
 import { backendPath } from './paths.js';
 
 export interface TorchserveOptions {

@@ -1,18 +1,18 @@
+import { parseJson } from '../../codecs/json/read.js';
 import { attempt, badRequest, quote } from '../../core/errors.js';
 import type { InferResponse, Operation, Payload } from '../../core/inference.js';
 import { isObject, type Json } from '../../core/json.js';
 import type { HttpReply, HttpRequest } from '../../core/message.js';
 import { commonRows } from '../../core/rows.js';
 import { JSON_ROWS } from '../../core/tensor.js';
-import { parseJson } from '../../json/read.js';
-import type { Call, Frontend, Route } from '../protocol.js';
-import { leniently, refuseQueryInputs } from '../shared/conventions.js';
-import { writeDocument } from '../shared/documents.js';
-import { readItem, readRows, writePredictions } from '../shared/instances.js';
-import { asHandlerJson, BASE64 } from '../shared/json-forms.js';
-import { exceptionReply, PING } from '../shared/management.js';
-import { jsonReply, typedReply } from '../shared/messages.js';
-import { bodyTypeOf, modelNameField, readUpload } from '../shared/uploads.js';
+import type { Call, Frontend, Route } from '../http.js';
+import { leniently, refuseQueryInputs } from '../shared/handlers/conventions.js';
+import { writeDocument } from '../shared/handlers/documents.js';
+import { asHandlerJson, BASE64 } from '../shared/handlers/json-forms.js';
+import { exceptionReply, PING } from '../shared/handlers/management.js';
+import { bodyTypeOf, modelNameField, readUpload } from '../shared/handlers/uploads.js';
+import { jsonReply, typedReply } from '../shared/http/messages.js';
+import { readItem, readRows, writePredictions } from '../shared/json/instances.js';
 import { MANAGEMENT_ROUTES } from './management.js';
 import { extraSegments, readsQuery } from './paths.js';
 

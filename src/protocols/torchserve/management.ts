@@ -1,7 +1,7 @@
 import type { HttpReply } from '../../core/message.js';
-import type { Lookup, Route } from '../protocol.js';
-import { modelList } from '../shared/management.js';
-import { jsonReply } from '../shared/messages.js';
+import type { Lookup, Route } from '../http.js';
+import { modelList } from '../shared/handlers/management.js';
+import { jsonReply } from '../shared/http/messages.js';
 
 /** The read-only part of the management API, here on the inference port. */
 export const MANAGEMENT_ROUTES: Route[] = [

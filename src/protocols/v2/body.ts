@@ -1,12 +1,12 @@
+import { flat } from '../../codecs/json/from-tensor.js';
+import { type Writable, writeJson } from '../../codecs/json/write.js';
 import { JsonNumber } from '../../core/json.js';
 import { type HttpMessage, lengthOf, wholeBody } from '../../core/message.js';
 import { rawOf } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
-import { flat } from '../../json/from-tensor.js';
-import { type Writable, writeJson } from '../../json/write.js';
-import { jsonMessage } from '../shared/messages.js';
-import { JSON_LENGTH_HEADER } from '../shared/v2-tensors.js';
-import { asText, withParameter } from './payload.js';
+import { jsonMessage } from '../shared/http/messages.js';
+import { asText, withParameter } from '../shared/v2/payload.js';
+import { JSON_LENGTH_HEADER } from '../shared/v2/tensors.js';
 
 /** Below this, copying the tensors into one body is cheaper than a write for each. */
 const COPY_LIMIT = 2 ** 16;

@@ -1,16 +1,16 @@
+import { parseJson } from '../../codecs/json/read.js';
 import { badRequest } from '../../core/errors.js';
 import type { Payload, RequestedOutput } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import { tensorFromRaw } from '../../core/raw.js';
 import { BINARY, documentTensor, type Tensor } from '../../core/tensor.js';
-import { parseJson } from '../../json/read.js';
-import type { Call, Frontend, Lookup, Route } from '../protocol.js';
-import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/fields.js';
-import { emptyReply, jsonReply, plainError } from '../shared/messages.js';
-import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2-tensors.js';
+import type { Call, Frontend, Lookup, Route } from '../http.js';
+import { emptyReply, jsonReply, plainError } from '../shared/http/messages.js';
+import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/json/fields.js';
+import { toPayload, wireParameters } from '../shared/v2/payload.js';
+import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2/tensors.js';
 import { writeBody } from './body.js';
 import { markedMetadata, modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
-import { toPayload, wireParameters } from './payload.js';
 
 /** Which outputs the caller wants in binary. That is between it and the gateway, so no backend hears of it. */
 interface V2Payload extends Payload {

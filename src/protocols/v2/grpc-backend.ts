@@ -1,9 +1,11 @@
+import { codecOf } from '../../codecs/protobuf/codec.js';
 import { attempt, GatewayError, quote, readingReply } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Signature } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
-import { codecOf } from '../../grpc/codec.js';
-import { type GrpcBackend, ifAnswered } from '../../grpc/protocol.js';
+import { type GrpcBackend, ifAnswered } from '../grpc.js';
+import { asText, toResponse, wireInputs, wireParameters } from '../shared/v2/payload.js';
+import { isKserve, isMlserver } from '../shared/v2/servers.js';
 import {
   fromDims,
   type Parameter,
@@ -16,8 +18,6 @@ import {
   writeTensors,
 } from './grpc-messages.js';
 import { toSignature } from './metadata.js';
-import { asText, toResponse, wireInputs, wireParameters } from './payload.js';
-import { isKserve, isMlserver } from './servers.js';
 import { V2_TRAITS } from './traits.js';
 
 interface InferReply {

@@ -2,10 +2,11 @@ import type { ModelView } from '../../core/catalog.js';
 import type { InferResponse } from '../../core/inference.js';
 import type { Selector } from '../../core/signature.js';
 import { labelOf } from '../../core/tensor.js';
-import type { GrpcFrontend, GrpcLookup, InferenceMethod, StreamMethod } from '../../grpc/protocol.js';
-import { without } from '../shared/fields.js';
-import { modelMetadata, type TensorMetadata } from '../shared/v2-model.js';
-import { refuseSharedMemory } from '../shared/v2-tensors.js';
+import type { GrpcFrontend, GrpcLookup, InferenceMethod, StreamMethod } from '../grpc.js';
+import { without } from '../shared/json/fields.js';
+import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
+import { toPayload, wireParameters } from '../shared/v2/payload.js';
+import { refuseSharedMemory } from '../shared/v2/tensors.js';
 import {
   type Parameters,
   readParameters,
@@ -17,7 +18,6 @@ import {
   writeTensors,
 } from './grpc-messages.js';
 import { modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
-import { toPayload, wireParameters } from './payload.js';
 
 interface ModelRequest {
   readonly name: string;

@@ -1,12 +1,12 @@
+import { jsonText } from '../../codecs/json/write.js';
+import { type Rpc, rpcOf } from '../../codecs/protobuf/codec.js';
 import { cast } from '../../core/cast.js';
 import { allocate, DATATYPES, type Datatype, isDatatype, RANGE } from '../../core/datatype.js';
 import { badRequest, quote } from '../../core/errors.js';
 import { type Json, JsonNumber, type JsonObject } from '../../core/json.js';
 import { rawOf, tensorFromRaw } from '../../core/raw.js';
 import { labelOf, MAX_RANK, type Tensor, type TensorData, withShape } from '../../core/tensor.js';
-import { type Rpc, rpcOf } from '../../grpc/codec.js';
-import { jsonText } from '../../json/write.js';
-import { refuseSharedMemory, withParameters } from '../shared/v2-tensors.js';
+import { refuseSharedMemory, withParameters } from '../shared/v2/tensors.js';
 
 // The tensors and parameters of proto/inference.proto, which requests and replies share.
 

@@ -2,8 +2,8 @@ import type { ModelView } from '../../core/catalog.js';
 import { type Datatype, isDatatype } from '../../core/datatype.js';
 import type { Signature } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
-import { modelMetadata, type TensorMetadata } from '../shared/v2-model.js';
-import { isMlserver } from './servers.js';
+import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
+import { isMlserver } from '../shared/v2/servers.js';
 
 export const SERVER_METADATA = {
   name: 'tensorgate',

@@ -1,4 +1,4 @@
-import type { BatchPolicy, Decision, QueueState } from '../../../src/batching/policy.js';
+import type { BatchPolicy, Decision, QueueState } from '../../../src/model/batching/policy.js';
 
 export interface FixedSettings {
   readonly rows: number;

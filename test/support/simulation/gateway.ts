@@ -1,4 +1,4 @@
-import type { BatchPolicy, SendReason } from '../../../src/batching/policy.js';
+import type { BatchPolicy, SendReason } from '../../../src/model/batching/policy.js';
 import type { SimulatedBackend } from './backend.js';
 import type { Random } from './random.js';
 import type { Timeline } from './timeline.js';

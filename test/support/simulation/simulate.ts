@@ -1,4 +1,4 @@
-import type { BatchPolicy } from '../../../src/batching/policy.js';
+import type { BatchPolicy } from '../../../src/model/batching/policy.js';
 import { type BackendSpec, SimulatedBackend } from './backend.js';
 import type { Clients } from './clients.js';
 import { type SentCall, SimulatedGateway } from './gateway.js';

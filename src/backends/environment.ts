@@ -1,0 +1,15 @@
+import type { Clock } from '../core/clock.js';
+import type { Log } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { Tracer } from '../telemetry/tracer.js';
+import type { Resolver } from './endpoint.js';
+
+/** What outlives every reload, and what a test may replace. */
+export interface Environment {
+  readonly log: Log;
+  readonly metrics: Metrics;
+  readonly tracer?: Tracer;
+  readonly clock: Clock;
+  readonly random: () => number;
+  readonly resolve: Resolver;
+}

@@ -1,0 +1,161 @@
+import { Client, type Dispatcher } from 'undici';
+import type { Cancellation } from '../../core/cancellation.js';
+import { badReply, GatewayError } from '../../core/errors.js';
+import { type HttpHeaders, type HttpReply, joinChunks } from '../../core/message.js';
+import type { Endpoint } from '../endpoint.js';
+import { Lane } from './lane.js';
+
+const CONNECT_TIMEOUT_MS = 3_000;
+
+export interface OutgoingRequest {
+  readonly method: 'GET' | 'POST';
+  readonly path: string;
+  readonly headers: HttpHeaders;
+  /** Parts need a Content-Length among the headers. */
+  readonly body?: Buffer | readonly Buffer[];
+  /** Absent for metadata and health checks. */
+  readonly model?: string;
+  /** Whether it is safe to send twice. */
+  readonly repeatable: boolean;
+}
+
+/** The connections to one address. It resolves whatever the status, and rejects where no whole answer came. */
+export class HttpClient {
+  /** By model, so that one that is stuck holds up neither the others nor the health checks. */
+  readonly #lanes = new Map<string | undefined, Lane>();
+  readonly #origin: string;
+  readonly #prefix: string;
+  readonly #options: Client.Options;
+
+  constructor(
+    { url, address, tls }: Endpoint,
+    private readonly connections: number,
+    private readonly maxReplyBytes: number,
+  ) {
+    this.#origin = `${url.protocol}//${address}`;
+    this.#prefix = url.pathname.replace(/\/+$/, '');
+    // The deadline is the only time limit on an answer.
+    this.#options = { connect: { ...tls, timeout: CONNECT_TIMEOUT_MS }, headersTimeout: 0, bodyTimeout: 0 };
+  }
+
+  send(request: OutgoingRequest, cancellation: Cancellation): Promise<HttpReply> {
+    return this.#exchange(request, cancellation).catch((error: unknown) => {
+      if (!request.repeatable || !wasStaleSocket(error)) throw error;
+      // The pool's other idle sockets may be just as stale.
+      const fresh = new Client(this.#origin, this.#options);
+      return this.#exchange(request, cancellation, fresh).finally(() => void fresh.destroy());
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#lanes.values()].map((lane) => lane.close()));
+  }
+
+  #exchange(request: OutgoingRequest, cancellation: Cancellation, own?: Dispatcher): Promise<HttpReply> {
+    return new Promise((resolve, reject) => {
+      if (cancellation.reason) throw cancellation.reason;
+      const collector = new ReplyCollector(this.maxReplyBytes, resolve, reject);
+      cancellation.onCancel((reason) => collector.abort(reason));
+      const { method, path, headers, body, model } = request;
+      this.#laneOf(model).enter((pool, done) => {
+        collector.onDone = done;
+        // undici takes any iterable as a body, though its types do not say so.
+        (own ?? pool).dispatch({ method, path: this.#prefix + path, headers, body: body as Buffer }, collector);
+      }, cancellation);
+    });
+  }
+
+  #laneOf(model: string | undefined): Lane {
+    let lane = this.#lanes.get(model);
+    if (!lane) {
+      lane = new Lane(this.#origin, this.#options, this.connections);
+      this.#lanes.set(model, lane);
+    }
+    return lane;
+  }
+}
+
+class ReplyCollector implements Dispatcher.DispatchHandler {
+  /** Called once, when the connection is free again. */
+  onDone: (() => void) | undefined;
+  #controller: Dispatcher.DispatchController | undefined;
+  #aborted: GatewayError | undefined;
+  #status = 0;
+  #headers: HttpHeaders = {};
+  #chunks: Buffer[] = [];
+  #size = 0;
+
+  constructor(
+    private readonly maxBytes: number,
+    private readonly resolve: (reply: HttpReply) => void,
+    private readonly reject: (error: GatewayError) => void,
+  ) {}
+
+  abort(reason: GatewayError): void {
+    this.#aborted = reason;
+    this.reject(reason);
+    this.#controller?.abort(reason);
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.#controller = controller;
+    if (this.#aborted) controller.abort(this.#aborted);
+  }
+
+  onResponseStart(_: unknown, status: number, headers: Record<string, string | string[] | undefined>): void {
+    this.#status = status;
+    for (const name in headers) if (Array.isArray(headers[name])) headers[name] = headers[name].join(', ');
+    this.#headers = headers as HttpHeaders;
+    this.#checkSize(Number(headers['content-length']));
+  }
+
+  onResponseData(_: unknown, chunk: Buffer): void {
+    this.#size += chunk.length;
+    this.#chunks.push(chunk);
+    this.#checkSize(this.#size);
+  }
+
+  onResponseEnd(): void {
+    const chunks = this.#chunks;
+    this.#release();
+    const body = joinChunks(chunks, this.#size);
+    this.resolve({ status: this.#status, headers: this.#headers, body });
+  }
+
+  onResponseError(_: unknown, cause: Error & { code?: string }): void {
+    this.#release();
+    if (this.#aborted) return;
+    const stage = this.#status === 0 ? 'could not be reached' : 'broke off its reply';
+    // The cause's own text has the backend's address, which is not the caller's business.
+    this.reject(
+      new GatewayError('unreachable', `the backend ${stage} (${cause.code ?? cause.name})`, {
+        retryable: true,
+        cause: Object.assign(cause, { answered: this.#status !== 0 }),
+      }),
+    );
+  }
+
+  #release(): void {
+    this.#controller = undefined;
+    this.#chunks = [];
+    this.onDone?.();
+    this.onDone = undefined;
+  }
+
+  #checkSize(size: number): void {
+    if (size > this.maxBytes) this.abort(badReply(`it is larger than maxReplySize, ${this.maxBytes} bytes`));
+  }
+}
+
+/** Whether the backend closed a kept-alive socket just as it was reused. */
+function wasStaleSocket(error: unknown): boolean {
+  if (!(error instanceof GatewayError) || error.code !== 'unreachable') return false;
+  const { code, answered, socket } = error.cause as {
+    code?: string;
+    answered: boolean;
+    socket?: { bytesRead?: number };
+  };
+  return (
+    !answered && (code === 'ECONNRESET' || code === 'EPIPE' || (code === 'UND_ERR_SOCKET' && socket?.bytesRead !== 0))
+  );
+}

@@ -1,0 +1,53 @@
+import { type Client, type Dispatcher, Pool } from 'undici';
+import type { Cancellation } from '../../core/cancellation.js';
+
+/** Starts a call on a pool, and calls `done` once the pool is through with it. */
+type Start = (pool: Dispatcher, done: () => void) => void;
+
+/** A pool of connections with a queue of its own. In undici's, a call that was called off would stay, body and all. */
+export class Lane {
+  readonly #pool: Pool;
+  readonly #waiting = new Set<Start>();
+  #running = 0;
+  #onEmpty: (() => void) | undefined;
+
+  constructor(
+    origin: string,
+    options: Client.Options,
+    private readonly connections: number,
+  ) {
+    this.#pool = new Pool(origin, { ...options, connections });
+  }
+
+  /** Starts a call now or in its turn, unless it is called off before. */
+  enter(start: Start, cancellation: Cancellation): void {
+    if (this.#running < this.connections) {
+      this.#running++;
+      start(this.#pool, this.#handOver);
+    } else {
+      this.#waiting.add(start);
+      cancellation.onCancel(() => this.#waiting.delete(start));
+    }
+  }
+
+  /** Lets every call finish first, the waiting ones too. */
+  async close(): Promise<void> {
+    if (this.#running > 0) {
+      await new Promise<void>((resolve) => {
+        this.#onEmpty = resolve;
+      });
+    }
+    await this.#pool.close();
+  }
+
+  /** Not at once, since a pool that fails one call is still in the midst of failing those behind it. */
+  readonly #handOver = (): void => queueMicrotask(this.#next);
+
+  readonly #next = (): void => {
+    const [start] = this.#waiting;
+    if (start) {
+      this.#waiting.delete(start);
+      start(this.#pool, this.#handOver);
+    } else if (--this.#running === 0) this.#onEmpty?.();
+  };
+}

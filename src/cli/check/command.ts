@@ -1,0 +1,33 @@
+import { loadConfig } from '../../config/load.js';
+import { printable } from '../printable.js';
+import { openQuietly } from '../quiet-runtime.js';
+import { checkModel, type ModelReport } from './model.js';
+import { formatModel, formatSummary } from './report.js';
+
+/** Tries every model that has a backend, one at a time so that none disturbs another's timing. */
+export async function check(file: string, { json = false }: { readonly json?: boolean }): Promise<void> {
+  const { settings, locate } = loadConfig(file);
+  const runtime = await openQuietly(settings).catch((error: unknown) => {
+    throw locate(error);
+  });
+  const { models, upstreams } = runtime.deployment;
+  const backed = [...models.values()].filter((model) => model.settings.backend !== undefined);
+  const reports: ModelReport[] = [];
+  for (const [at, model] of backed.entries()) {
+    const done = showProgress(`checking ${printable(model.name)} (${at + 1} of ${backed.length})`);
+    const report = await checkModel(model, upstreams.get(model.settings.backend!)!).finally(done);
+    reports.push(report);
+    if (!json) console.log(`${formatModel(report)}\n`);
+  }
+  await runtime.close();
+  const ok = reports.every((report) => report.ok);
+  console.log(json ? JSON.stringify({ ok, models: reports }, undefined, 2) : formatSummary(reports));
+  if (!ok) process.exitCode = 1;
+}
+
+/** On a terminal the line makes way for the result. */
+function showProgress(text: string): () => void {
+  const { stderr } = process;
+  stderr.write(stderr.isTTY ? `${text}...` : `${text}\n`);
+  return () => void (stderr.isTTY && stderr.write('\r\x1b[K'));
+}

@@ -1,0 +1,114 @@
+import { parse } from 'node:path';
+import { parseConfig } from '../../config/parse.js';
+import { suggest } from '../../config/problems.js';
+import { messageOf, quote } from '../../core/errors.js';
+import { openQuietly } from '../quiet-runtime.js';
+import { configOf, type Draft } from './draft.js';
+import { identifyHttp } from './identify-http.js';
+import { NoAnswer, Probe } from './probe.js';
+import type { Server } from './server.js';
+import { parseTarget, type ServerTarget } from './target.js';
+
+/** Names that a URL, YAML or JavaScript would take for something else. */
+const RESERVED_NAMES = ['', '.', '..', '<<', '__proto__'];
+
+/** Finds the models behind URLs and ONNX files. `modelNames` is for the servers that do not tell theirs. */
+export async function discover(texts: readonly string[], modelNames: readonly string[] = []): Promise<Draft> {
+  const draft: Draft = { backends: [], models: [] };
+  for (const target of [...new Set(texts)].map(parseTarget)) {
+    if ('path' in target) addFile(draft, target.path);
+    else addServer(draft, target, await identify(target), modelNames);
+  }
+  return draft;
+}
+
+/** Opens the draft as `serve` would, and notes what each model says that it takes. */
+export async function readSignatures(draft: Draft): Promise<void> {
+  const runtime = await openQuietly(parseConfig(configOf(draft), process.cwd()));
+  try {
+    for (const model of draft.models) {
+      model.signature = await runtime.deployment.models
+        .get(model.name)!
+        .signature()
+        .catch((error: unknown) => {
+          throw new Error(`the signature of ${quote(model.name)} could not be read: ${messageOf(error)}`);
+        });
+    }
+  } finally {
+    await runtime.close();
+  }
+}
+
+async function identify(target: ServerTarget): Promise<Server> {
+  const { url } = target;
+  const overGrpc = async () => (await import('./identify-grpc.js')).identifyGrpc(grpcUrl(url));
+  if (url.startsWith('grpc')) return overGrpc();
+  const probe = new Probe(url);
+  try {
+    return await identifyHttp(probe, target);
+  } catch (error) {
+    if (!(error instanceof NoAnswer && error.connected)) throw error;
+    return await overGrpc().catch(() => Promise.reject(error));
+  } finally {
+    await probe.close();
+  }
+}
+
+function grpcUrl(url: string): string {
+  return url.replace(/^http/, 'grpc');
+}
+
+function addFile(draft: Draft, path: string): void {
+  const backend = backendName(draft, parse(path).name);
+  draft.backends.push({ name: backend, settings: { type: 'onnx', path } });
+  draft.models.push({ name: modelName(draft, parse(path).name), backend });
+}
+
+function addServer(draft: Draft, target: ServerTarget, server: Server, given: readonly string[]): void {
+  const { type, product, multiModel, notes } = server;
+  const url = type.endsWith('-grpc') ? grpcUrl(target.url) : target.url;
+  let backend = draft.backends.find(({ settings }) => settings.url === url && settings.type === type)?.name;
+  if (backend === undefined) {
+    backend = backendName(draft, product.startsWith('TF') ? 'tfserving' : product.split(' ')[0]!.toLowerCase());
+    draft.backends.push({ name: backend, settings: { type, url, multiModel }, product, notes });
+  }
+  const isSingle = server.models === 'one';
+  for (const own of new Set(namesOn(server, target, given))) {
+    const isKnown = draft.models.some(
+      (model) => model.backend === backend && (isSingle || (model.upstreamModel ?? model.name) === own),
+    );
+    if (isKnown) continue;
+    const name = modelName(draft, own);
+    draft.models.push({ name, backend, upstreamModel: name === own || isSingle ? undefined : own });
+  }
+}
+
+function namesOn(server: Server, { url, model }: ServerTarget, given: readonly string[]): readonly string[] {
+  const { models, product } = server;
+  if (models === 'one') return [given[0] ?? (server.modelName || 'model')];
+  if (models === 'unlisted') {
+    if (model === undefined && given.length === 0) {
+      throw new Error(`${url} is ${product}, which does not list its models; name each with --model NAME`);
+    }
+    return model === undefined ? given : [model];
+  }
+  if (models.length === 0) throw new Error(`${url} is ${product}, but has no model ready`);
+  if (model === undefined) return models.toSorted();
+  if (models.includes(model)) return [model];
+  throw new Error(`${url} has no model ${quote(model)} ready${suggest(model, models)}`);
+}
+
+function backendName({ backends }: Draft, wanted: string): string {
+  return unique(wanted.replace(/[^\w.-]/g, '-'), 'backend', backends);
+}
+
+function modelName({ models }: Draft, wanted: string): string {
+  return unique(wanted.replace(/[/:\p{Cc}]/gu, '-'), 'model', models);
+}
+
+function unique(wanted: string, otherwise: string, others: readonly { readonly name: string }[]): string {
+  const base = RESERVED_NAMES.includes(wanted) ? otherwise : wanted;
+  let name = base;
+  for (let count = 2; others.some((other) => other.name === name); count++) name = `${base}-${count}`;
+  return name;
+}

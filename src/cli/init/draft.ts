@@ -1,0 +1,41 @@
+import type { Json } from '../../core/json.js';
+import type { Signature } from '../../core/signature.js';
+
+/** A config on its way to being printed or served. */
+export interface Draft {
+  readonly backends: DraftBackend[];
+  readonly models: DraftModel[];
+}
+
+export interface DraftBackend {
+  readonly name: string;
+  readonly settings: Readonly<Record<string, string | boolean | undefined>>;
+  readonly product?: string;
+  readonly notes?: readonly string[];
+}
+
+export interface DraftModel {
+  readonly name: string;
+  readonly backend: string;
+  readonly upstreamModel?: string;
+  signature?: Signature;
+  example?: Json;
+}
+
+export interface DraftOptions {
+  readonly batching?: boolean;
+}
+
+/** A model's keys in the config. */
+export function settingsOf({ backend, upstreamModel, example }: DraftModel, { batching }: DraftOptions) {
+  return { backend, upstreamModel, batching: batching || undefined, example };
+}
+
+/** The config as an object. */
+export function configOf({ backends, models }: Draft, options: DraftOptions = {}): unknown {
+  const given = (settings: object) => Object.fromEntries(Object.entries(settings).filter(([, is]) => is !== undefined));
+  return {
+    backends: Object.fromEntries(backends.map(({ name, settings }) => [name, given(settings)])),
+    models: Object.fromEntries(models.map((model) => [model.name, given(settingsOf(model, options))])),
+  };
+}

@@ -1,0 +1,167 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../../core/clock.js';
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import type { Context, Service } from '../../core/service.js';
+import { bytesOf, type CallLimits, rowLimit } from './cut.js';
+import { Group, type Member } from './group.js';
+import { batchKey, rowsOf } from './key.js';
+import type { BatchPolicy, Decision } from './policy.js';
+import { type BatchObserver, type CallReason, Runner } from './runner.js';
+
+/** How many batch keys are remembered, along with what their solo calls have shown. */
+const MAX_KEYS = 1024;
+
+export interface BatcherOptions extends CallLimits {
+  readonly maxInFlight: number;
+  readonly policy: BatchPolicy;
+  readonly observer: BatchObserver;
+  readonly clock: Clock;
+}
+
+/** Owns the queue and the timer. The policy says when to send, and the runner sees each batch through. */
+export class Batcher {
+  readonly #groups = new LRUCache<string, Group>({ max: MAX_KEYS });
+  /** The groups that have members. */
+  readonly #waiting = new Set<Group>();
+  readonly #runner: Runner;
+  #queuedRows = 0;
+  #callsInFlight = 0;
+  #rowsInFlight = 0;
+  #wakeAt = Infinity;
+  #cancelWake: (() => void) | undefined;
+  #draining = false;
+
+  constructor(
+    private readonly next: Service,
+    private readonly options: BatcherOptions,
+  ) {
+    const { policy, observer, clock, maxInFlight } = options;
+    this.#runner = new Runner(next, policy, observer, clock, Math.min(maxInFlight, 8));
+  }
+
+  readonly submit: Service = (request, context) => {
+    const rows = request.maxRows === 1 ? undefined : rowsOf(request);
+    if (rows === undefined) return this.next(request, context);
+    const group = this.#groupOf(request, context);
+    const arrival = this.options.clock.now();
+    if (arrival < group.pausedUntil) return this.next(request, context);
+
+    return new Promise<InferResponse>((resolve, reject) => {
+      const member: Member = { request, context, rows, bytes: bytesOf(request), arrival, resolve, reject };
+      group.add(member);
+      this.#waiting.add(group);
+      this.#queuedRows += rows;
+      this.options.policy.arrived(arrival, rows);
+      context.cancellation.onCancel((reason) => {
+        if (group.remove(member)) this.#left(group, rows);
+        reject(reason);
+      });
+      // Requests that were read in the same turn of the event loop are decided on together.
+      this.#wake(arrival, arrival);
+    });
+  };
+
+  /** From now on nobody is held back for the sake of a larger batch. */
+  drain(): void {
+    this.#draining = true;
+    this.#dispatch();
+  }
+
+  #groupOf(request: InferRequest, context: Context): Group {
+    const key = batchKey(request, context);
+    let group = this.#groups.get(key);
+    if (!group) {
+      group = new Group();
+      this.#groups.set(key, group);
+    }
+    return group;
+  }
+
+  #left(group: Group, rows: number): void {
+    this.#queuedRows -= rows;
+    if (group.members.length === 0) this.#waiting.delete(group);
+  }
+
+  #wake(at: number, now: number): void {
+    if (at >= this.#wakeAt) return;
+    this.#cancelWake?.();
+    this.#wakeAt = at;
+    this.#cancelWake = this.options.clock.after(at - now, () => {
+      this.#wakeAt = Infinity;
+      this.#cancelWake = undefined;
+      this.#dispatch();
+    });
+  }
+
+  #dispatch(): void {
+    for (let group = this.#oldest(); group; group = this.#oldest()) {
+      const now = this.options.clock.now();
+      const first = group.members[0]!;
+      if (now < group.pausedUntil) {
+        for (const member of this.#take(group, Infinity, Infinity, now)) {
+          this.next(member.request, member.context).then(member.resolve, member.reject);
+        }
+        continue;
+      }
+      const maxRows = rowLimit(first.request, first.rows, this.options);
+      const isProbe = !group.evidence.allowsSharing(first.request.signature);
+      const decision = this.#decide(group, isProbe ? first.rows : maxRows, now);
+      if ('waitUntil' in decision) {
+        this.#wake(Math.max(decision.waitUntil, now + 0.01), now);
+        return;
+      }
+      const members = this.#take(group, isProbe ? 0 : Math.min(decision.rows, maxRows), this.options.maxBytes, now);
+      this.#send(group, members, isProbe ? 'probe' : this.#draining ? 'drain' : decision.send);
+    }
+  }
+
+  /** Groups take turns by the age of their oldest member, so a rare shape waits no longer than a common one. */
+  #oldest(): Group | undefined {
+    let oldest: Group | undefined;
+    for (const group of this.#waiting) {
+      if (!group.probing && (!oldest || group.members[0]!.arrival < oldest.members[0]!.arrival)) oldest = group;
+    }
+    return oldest;
+  }
+
+  #decide(group: Group, maxRows: number, now: number): Decision {
+    if (this.#callsInFlight >= this.options.maxInFlight) return { waitUntil: Infinity };
+    if (this.#draining) return { send: 'slot_free', rows: maxRows };
+    const first = group.members[0]!;
+    return this.options.policy.decide({
+      now,
+      rows: group.rows,
+      callers: group.members.length,
+      oldestArrival: first.arrival,
+      deadline: first.context.deadline,
+      maxRows,
+      queuedRows: this.#queuedRows,
+      callsInFlight: this.#callsInFlight,
+      rowsInFlight: this.#rowsInFlight,
+    });
+  }
+
+  #take(group: Group, maxRows: number, maxBytes: number, now: number): Member[] {
+    const before = group.rows;
+    const members = group.takeBatch(maxRows, maxBytes);
+    this.#left(group, before - group.rows);
+    for (const { context, arrival } of members) {
+      context.trace.queueMs = now - arrival;
+      this.options.observer.queued(now - arrival);
+    }
+    return members;
+  }
+
+  #send(group: Group, members: readonly Member[], reason: CallReason): void {
+    const rows = members.reduce((sum, member) => sum + member.rows, 0);
+    this.#callsInFlight++;
+    this.#rowsInFlight += rows;
+    if (reason === 'probe') group.probing = true;
+    void this.#runner.run(group, members, reason).then(() => {
+      this.#callsInFlight--;
+      this.#rowsInFlight -= rows;
+      if (reason === 'probe') group.probing = false;
+      this.#dispatch();
+    });
+  }
+}

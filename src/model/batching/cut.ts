@@ -1,0 +1,67 @@
+import { mapLimited } from '../../core/concurrency.js';
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import type { Layer } from '../../core/service.js';
+import type { Signature } from '../../core/signature.js';
+import { byteSize, type Tensor } from '../../core/tensor.js';
+import { layoutOf, notesOf, rowFlaw } from './evidence.js';
+import { rowsOf } from './key.js';
+import { joinResponses, sliceRequest } from './merge.js';
+
+/** How many pieces of one request are under way at once. */
+const FAN_OUT = 8;
+
+export interface CallLimits {
+  readonly maxRows: number;
+  readonly maxBytes: number;
+}
+
+export const NO_LIMITS: CallLimits = { maxRows: Infinity, maxBytes: Infinity };
+
+export function bytesOf({ inputs }: InferRequest): number {
+  return inputs.reduce((sum, tensor) => sum + byteSize(tensor), 0);
+}
+
+/** The most rows like this request's that one call may have. */
+export function rowLimit(request: InferRequest, rows: number, { maxRows, maxBytes }: CallLimits): number {
+  const fitting = Math.floor((maxBytes * rows) / Math.max(1, bytesOf(request)));
+  return Math.max(1, Math.min(maxRows, request.maxRows ?? Infinity, fitting));
+}
+
+/** Cuts up a request that is above the config's or the backend's limit, and rejoins the answers. */
+export function cut(limits: CallLimits): Layer {
+  return (next) => (request, context) => {
+    if (limits === NO_LIMITS && request.maxRows === undefined) return next(request, context);
+    const rows = rowsOf(request) ?? 0;
+    const limit = rows > 1 ? rowLimit(request, rows, limits) : Infinity;
+    if (rows <= limit) return next(request, context);
+
+    const { signature } = request;
+    const pieces = piecesOf(rows, limit, signature);
+    return mapLimited(pieces, FAN_OUT, ([start, end]) => next(sliceRequest(request, start, end), context)).then(
+      (parts) => {
+        const joinable = parts.every(
+          (part, at) =>
+            !rowFlaw(part, signature, pieces[at]![1] - pieces[at]![0]) &&
+            fingerprint(part, signature) === fingerprint(parts[0]!, signature),
+        );
+        // The model's answer is about the request as a whole, so that is how it has to be asked.
+        return joinable ? joinResponses(parts, signature) : next(request, context);
+      },
+    );
+  };
+}
+
+/** With no signature the pieces differ in size, or an output of constant length could pass for rows in them all. */
+function piecesOf(rows: number, limit: number, { outputs }: Signature): [number, number][] {
+  const uneven = rows % limit === 0 && limit > 1 && outputs.length === 0;
+  const pieces: [number, number][] = [];
+  for (let start = 0, end = uneven ? limit - 1 : limit; start < rows; start = end, end += limit) {
+    pieces.push([start, Math.min(end, rows)]);
+  }
+  return pieces;
+}
+
+function fingerprint(response: InferResponse, signature: Signature): string {
+  const typeOf = ({ name, datatype, mediaType }: Tensor) => `${name} ${datatype} ${mediaType}`;
+  return `${layoutOf(response, signature)} ${response.outputs.map(typeOf).sort()} ${notesOf(response)}`;
+}

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { jsonText } from '../../codecs/json/write.js';
+import { type InferRequest, isStateful } from '../../core/inference.js';
+import { rawOf } from '../../core/raw.js';
+import { commonRows } from '../../core/rows.js';
+import type { Context } from '../../core/service.js';
+import { BINARY, JSON_ROWS, type Tensor } from '../../core/tensor.js';
+
+/** Whether an input has one entry per row, as opposed to holding for the whole call. */
+export function isRowInput({ signature }: InferRequest, index: number, tensor: Tensor): boolean {
+  const { inputs } = signature;
+  // Bound inputs are in the signature's order, less any optional ones that were left out.
+  const spec = inputs[index]?.name === tensor.name ? inputs[index] : inputs.find(({ name }) => name === tensor.name);
+  const shape = spec?.shape;
+  return shape ? shape[0] === -1 : inputs.length === 0 || tensor.shape.length > 0;
+}
+
+/** The number of rows; undefined for a request that has to run alone and uncut. */
+export function rowsOf(request: InferRequest): number | undefined {
+  if (request.relay || isStateful(request)) return undefined;
+  const { inputs, signature } = request;
+  if (signature.inputs.length === 0 && inputs.some(isDocument)) return undefined;
+  return commonRows(inputs.filter((tensor, index) => isRowInput(request, index, tensor))) || undefined;
+}
+
+function isDocument({ mediaType }: Tensor): boolean {
+  return mediaType !== undefined && mediaType !== JSON_ROWS && mediaType !== BINARY;
+}
+
+/** Everything about a call that its backend can see, except its tensors' data and its ids. */
+export function callKey(request: InferRequest, { forwarded }: Context): string {
+  const { operation, version, label, signatureName, table, form, named, parameters, outputs, extras, index } = request;
+  let key = `${operation} ${table} ${form} ${named} ${index !== undefined}`;
+  if ((version ?? label ?? signatureName ?? parameters ?? outputs ?? extras) !== undefined) {
+    const wanted = outputs?.map((output) => [output.name, output.parameters ?? null]);
+    key += jsonText({ version, label, signatureName, parameters, wanted, extras });
+  }
+  for (const name in forwarded) key += JSON.stringify([name, forwarded[name]]);
+  return key;
+}
+
+/** A tensor less its data and its shape. Whether it has nulls counts, since they change the type that pandas infers. */
+export function tensorKey({ name, datatype, mediaType, parameters, nulls }: Tensor): string {
+  const notes = mediaType === undefined && !parameters ? '' : jsonText({ mediaType, parameters });
+  return `|${name.length} ${name} ${datatype} ${nulls !== undefined} ${notes}`;
+}
+
+/** Requests may share a backend call exactly when their keys are equal. */
+export function batchKey(request: InferRequest, context: Context): string {
+  let key = callKey(request, context);
+  request.inputs.forEach((tensor, index) => {
+    key += tensorKey(tensor);
+    if (isRowInput(request, index, tensor)) key += ` rows ${trailingKey(tensor)}`;
+    else key += ` whole ${tensor.shape} ${digest([tensor])}`;
+  });
+  return key.length > 512 ? createHash('sha256').update(key).digest('base64') : key;
+}
+
+/** The dimensions past the first. Most tensors have one, and joining a list is dear. */
+function trailingKey({ shape }: Tensor): string | number {
+  return shape.length === 2 ? shape[1]! : shape.slice(1).join();
+}
+
+/** A fingerprint of the tensors' data. */
+export function digest(tensors: readonly Tensor[], prefix = ''): string {
+  const hash = createHash('sha256').update(prefix);
+  for (const tensor of tensors) {
+    const raw = rawOf(tensor);
+    hash.update(`|${raw.length}|`).update(raw);
+    if (tensor.nulls) hash.update(tensor.nulls);
+  }
+  return hash.digest('base64');
+}

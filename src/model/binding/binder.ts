@@ -1,0 +1,132 @@
+import type { ModelSettings } from '../../config/model-schema.js';
+import { isFloat } from '../../core/datatype.js';
+import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
+import type { Incoming, InferRequest, InferResponse, Payload, RequestedOutput } from '../../core/inference.js';
+import { JsonNumber, type JsonObject } from '../../core/json.js';
+import type { Traits } from '../../core/replica.js';
+import type { Signature } from '../../core/signature.js';
+import { callerTraits } from './callers.js';
+import { bindInputs } from './inputs.js';
+import { asItem, bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
+import { classify, labelMaps, type Ranking } from './ranking.js';
+
+/** Fits one model's requests to its backend, and the backend's replies to the caller. */
+export class Binder {
+  constructor(
+    /** The backend's name for the model. */
+    private readonly model: string,
+    private readonly settings: ModelSettings,
+    private readonly traits: Traits,
+    private readonly ranking: Ranking,
+  ) {}
+
+  async request(incoming: Incoming, payload: Payload, signature: Signature): Promise<InferRequest> {
+    const { traits, settings } = this;
+    const { sendAs, image } = settings;
+    const native = incoming.protocol === traits.protocol;
+    const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image });
+    // With no signature the model sees the caller's own layout, so that is kept.
+    const keepsForm = native && signature.inputs.length === 0;
+    const request: { -readonly [Key in keyof InferRequest]: InferRequest[Key] } = {
+      model: this.model,
+      operation: incoming.operation,
+      version: traits.versions ? incoming.version : undefined,
+      label: incoming.label,
+      signatureName: payload.signatureName,
+      signature,
+      id: payload.id,
+      inputs,
+      table,
+      item,
+      outputs: this.#outputsToAsk(payload, signature),
+      parameters: this.#parameters(payload, native ? [] : callerTraits(incoming).serverHints),
+      form: keepsForm ? payload.form : undefined,
+      named: keepsForm ? payload.named : undefined,
+      index: native ? payload.index : undefined,
+      extras: native ? payload.extras : undefined,
+      maxRows: signature.maxRows,
+    };
+    request.form ??= sendAs ?? traits.defaultForm?.(request);
+    if (traits.oneRowPerCall?.(request)) {
+      request.maxRows = 1;
+      // An item goes to a handler as it is, and with no signature nothing says that its one key can be spared.
+      if (signature.inputs.length === 0) request.named = payload.named;
+    }
+    return request;
+  }
+
+  reply(incoming: Incoming, payload: Payload, request: InferRequest, response: InferResponse): InferResponse {
+    const { topK, outputs: declared } = this.settings;
+    const specs = request.signature.outputs;
+    const native = incoming.protocol === this.traits.protocol;
+    if (native && response.relay) return response;
+
+    const wanted = this.#wanted(payload);
+    const { readsMetadata, needsTensors } = callerTraits(incoming);
+    const ranks = topK !== undefined && !readsMetadata;
+    // Row text goes back to a caller of the backend's own protocol just as the backend wrote it.
+    const isUntouched = native && !wanted && !ranks && !declared && !needsTensors;
+    let answer = isUntouched ? response : bindOutputs(response, specs, native);
+    if (response.table && !native && !(readsMetadata && specs.length > 0)) answer = withPlainCells(answer);
+    if (wanted && !this.traits.selectsOutputs) answer = selectOutputs(answer, wanted);
+    if (payload.outputs?.some(({ parameters }) => parameters))
+      answer = this.#classified(answer, payload.outputs, request);
+    if (ranks) answer = this.#ranked(answer, topK);
+    return request.item ? asItem(answer, specs) : answer;
+  }
+
+  #wanted({ outputs }: Payload): readonly RequestedOutput[] | undefined {
+    return outputs ?? this.settings.defaultOutputs?.map((name) => ({ name }));
+  }
+
+  /** The outputs to ask the backend for, under its names for them. */
+  #outputsToAsk(payload: Payload, signature: Signature): readonly RequestedOutput[] | undefined {
+    // A backend with labels of its own classifies best, unless the config has labels too.
+    const backendClassifies = !this.ranking.labels && signature.server?.extensions.includes('classification');
+    const asked = this.#wanted(payload)?.map(({ name, parameters }) => {
+      const spec = signature.outputs.find((output) => output.name === name);
+      // MLServer takes the names of a model's methods, which its metadata need not list.
+      if (!spec && signature.platform && !signature.anyName && signature.outputs.length > 0) {
+        throw unknownOutput(name, signature.outputs);
+      }
+      const rest = new Map(parameters);
+      if (classesOf(parameters) !== undefined && !backendClassifies) rest.delete('classification');
+      return { name: spec?.from ?? name, parameters: rest.size > 0 ? rest : undefined };
+    });
+    return this.traits.selectsOutputs ? asked : undefined;
+  }
+
+  #parameters({ parameters }: Payload, dropped: readonly string[] = []): JsonObject | undefined {
+    if (!parameters) return undefined;
+    const own = new Map([...parameters].filter(([key]) => !dropped.includes(key)));
+    if (own.size === 0) return undefined;
+    if (this.traits.parameters) return own;
+    throw new GatewayError(
+      'not_implemented',
+      `the model's backend has no way to take parameters; leave out ${quoteAll([...own.keys()])}`,
+    );
+  }
+
+  #classified(response: InferResponse, requested: readonly RequestedOutput[], request: InferRequest): InferResponse {
+    if (request.outputs?.some(({ parameters }) => classesOf(parameters) !== undefined)) return response;
+    const asked = new Map(requested.map(({ name, parameters }) => [name, parameters]));
+    const outputs = response.outputs.map((output) => {
+      const k = classesOf(asked.get(output.name));
+      return k === undefined ? output : classify(output, k, this.ranking);
+    });
+    return { ...response, outputs };
+  }
+
+  #ranked(response: InferResponse, k: number): InferResponse {
+    const scores = response.outputs.find(({ datatype }) => isFloat(datatype));
+    if (!scores) throw new GatewayError('bad_reply', 'the model has topK set, but gave no output of floats to rank');
+    return { ...response, outputs: [labelMaps(scores, k, this.ranking)], table: false, form: undefined };
+  }
+}
+
+function classesOf(parameters: JsonObject | undefined): number | undefined {
+  const k = parameters?.get('classification');
+  if (k === undefined) return undefined;
+  if (k instanceof JsonNumber && k.isInteger && k.value >= 0) return k.value === 0 ? undefined : k.value;
+  throw badRequest(`${quote('classification')} must be the number of classes to return`);
+}

@@ -1,0 +1,128 @@
+import type { ModelSettings } from '../../config/model-schema.js';
+import { isFloat } from '../../core/datatype.js';
+import { GatewayError, quote } from '../../core/errors.js';
+import {
+  type Incoming,
+  type InferRequest,
+  type InferResponse,
+  isStateful,
+  type Payload,
+} from '../../core/inference.js';
+import type { Traits } from '../../core/replica.js';
+import { commonRows } from '../../core/rows.js';
+import type { Context, Service } from '../../core/service.js';
+import type { Selector, Signature } from '../../core/signature.js';
+import { sameShape } from '../../core/tensor.js';
+import { Binder } from './binder.js';
+import type { Ranking } from './ranking.js';
+import type { Signatures } from './signatures.js';
+
+export interface BindOptions {
+  readonly name: string;
+  readonly settings: ModelSettings;
+  readonly traits: Traits;
+  readonly signatures: Signatures;
+  readonly ranking: Ranking;
+}
+
+/** Turns a call as it arrived into one for the backend: relayed where nothing needs its values, else parsed and bound. */
+export function bind(options: BindOptions, next: Service): Service<Incoming> {
+  const { name, settings, traits, signatures, ranking } = options;
+  const model = settings.upstreamModel ?? name;
+  const binder = new Binder(model, settings, traits, ranking);
+  const { batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image } = settings;
+  const needsValues = [batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image].some(Boolean);
+
+  async function bound(incoming: Incoming, payload: Payload): Promise<InferRequest> {
+    const { version, label } = incoming;
+    const selector = selectorOf({ version, label, signatureName: payload.signatureName }, options);
+    const signature = await signatures.get(selector);
+    try {
+      return await binder.request(incoming, payload, signature);
+    } catch (error) {
+      const fresh = await signatures.refresh(selector);
+      if (!fresh) throw error;
+      return binder.request(incoming, payload, fresh);
+    }
+  }
+
+  function relay(incoming: Incoming, signature: Signature, context: Context): Promise<InferResponse> {
+    const { operation, message } = incoming;
+    const request = { model, operation, ...selectorOf(incoming, options), signature, inputs: [], relay: message };
+    return next(request, context);
+  }
+
+  /** The backend refused a relayed body. Binding it now gives a clearer error, or a request that it will take. */
+  async function secondOpinion(incoming: Incoming, refusal: GatewayError, context: Context): Promise<InferResponse> {
+    let payload: Payload;
+    let request: InferRequest;
+    try {
+      payload = await incoming.payload();
+      request = await bound(incoming, payload);
+    } catch (error) {
+      throw error instanceof GatewayError && error.status === 400 && !error.relayable ? error : refusal;
+    }
+    if (isStateful(request) || !wasMended(payload, request)) throw refusal;
+    return binder.reply(incoming, payload, request, await next(request, context));
+  }
+
+  return async (incoming, context) => {
+    const { operation, message } = incoming;
+    if (!traits.operations.includes(operation)) {
+      throw new GatewayError('not_implemented', `the backend of ${quote(name)} has no ${operation} operation`);
+    }
+    const mayRelay = message !== undefined && incoming.protocol === traits.protocol && traits.canRelay !== undefined;
+    if (mayRelay && !needsValues) {
+      const signature = await signatures.get(selectorOf(incoming, options));
+      if (traits.canRelay!(message, signature, model !== name)) {
+        return relay(incoming, signature, context).catch((error: unknown) => {
+          if (!blamesInput(error)) throw error;
+          return secondOpinion(incoming, error, context);
+        });
+      }
+    }
+    let payload: Payload;
+    try {
+      payload = await incoming.payload();
+    } catch (error) {
+      if (!(mayRelay && error instanceof GatewayError && error.relayable)) throw error;
+      return relay(incoming, await signatures.get(selectorOf(incoming, options)), context);
+    }
+    const request = await bound(incoming, payload);
+    return binder.reply(incoming, payload, request, await next(request, context));
+  };
+}
+
+/** Several servers answer a malformed body with a 422 or a 500. */
+function blamesInput(error: unknown): error is GatewayError {
+  return error instanceof GatewayError && [400, 422, 500].includes(error.reply?.status ?? 0);
+}
+
+/** Whether the backend would now get something other than what it refused. */
+function wasMended({ inputs: sent }: Payload, { inputs, maxRows = Infinity, signature }: InferRequest): boolean {
+  if (signature.inputs.length === 0) return false;
+  if ((commonRows(inputs) ?? 0) > maxRows) return true;
+  const byName = new Map(sent.map((tensor) => [tensor.name, tensor]));
+  return inputs.some(({ name, datatype, shape, nulls }) => {
+    const before = byName.get(name) ?? sent[0]!;
+    // With no datatype on the wire, a cast shows only where it respells a value, such as 3.0 as 3.
+    const wasCast = before.untyped ? isFloat(before.datatype) && !isFloat(datatype) : before.datatype !== datatype;
+    return wasCast || !sameShape(before.shape, shape) || (before.nulls !== undefined && !nulls);
+  });
+}
+
+/** The part of a selector that the backend knows about. The rest has to name what the model has anyway. */
+export function selectorOf(
+  { version, label, signatureName }: Selector,
+  { name, settings, traits }: Pick<BindOptions, 'name' | 'settings' | 'traits'>,
+): Selector {
+  if (!traits.signatures && (label ?? signatureName) !== undefined) {
+    const [kind, value] = label === undefined ? ['signature', signatureName!] : ['version label', label];
+    throw new GatewayError('bad_request', `${quote(name)} has no ${kind} ${quote(value)}; leave it out`);
+  }
+  if (traits.versions) return { version, label, signatureName };
+  if (version !== undefined && version !== settings.version && Number(version) !== Number(settings.version)) {
+    throw new GatewayError('not_found', `${quote(name)} has no version ${quote(version)}, only ${settings.version}`);
+  }
+  return {};
+}

@@ -1,0 +1,105 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Environment } from '../backends/environment.js';
+import { openUpstream, type Upstream, upstreamFingerprint } from '../backends/upstream.js';
+import { fingerprintOf } from '../config/files.js';
+import { ConfigError, type Problem } from '../config/problems.js';
+import type { Settings } from '../config/schema.js';
+import { messageOf } from '../core/errors.js';
+import { assembleModel, type Model, splitModel } from '../model/model.js';
+import { backendModel } from '../model/stack.js';
+import { Access } from './access.js';
+
+/** One config, ready to serve. It never changes: a reload builds another, and requests finish on the one they began with. */
+export class Deployment {
+  readonly access: Access;
+  readonly models: ReadonlyMap<string, Model>;
+  /** Each model, with everything that it was made from. */
+  readonly #built = new Map<string, { readonly model: Model; readonly parts: readonly unknown[] }>();
+  #requests = 0;
+  #onIdle: (() => void) | undefined;
+
+  private constructor(
+    readonly settings: Settings,
+    readonly fingerprint: string,
+    readonly upstreams: ReadonlyMap<string, Upstream>,
+    env: Environment,
+    previous: Deployment | undefined,
+  ) {
+    const sameKeys = previous && isDeepStrictEqual(settings.auth, previous.settings.auth);
+    this.access = sameKeys ? previous.access : new Access(settings.auth?.keys, env.clock);
+    this.models = new Map(Object.keys(settings.models).map((name) => [name, this.#build(name, env, previous)]));
+  }
+
+  /** Opens everything, or nothing: it throws a ConfigError and leaves `previous` as it was. */
+  static async open(settings: Settings, env: Environment, previous?: Deployment): Promise<Deployment> {
+    // Before any file is read, so that one that changes meanwhile is still news to the next reload.
+    const fingerprint = fingerprintOf(settings);
+    const problems: Problem[] = [];
+    const upstreams = new Map<string, Upstream>();
+    for (const [name, backend] of Object.entries(settings.backends)) {
+      const kept = previous?.upstreams.get(name);
+      try {
+        const upstream =
+          kept?.fingerprint === upstreamFingerprint(backend) ? kept : await openUpstream(name, backend, env);
+        upstream.users++;
+        upstreams.set(name, upstream);
+      } catch (error) {
+        problems.push({ path: ['backends', name], atKey: true, message: messageOf(error) });
+      }
+    }
+    try {
+      if (problems.length > 0) throw new ConfigError(problems);
+      return new Deployment(settings, fingerprint, upstreams, env, previous);
+    } catch (error) {
+      await release(upstreams);
+      throw error;
+    }
+  }
+
+  enter(): void {
+    this.#requests++;
+  }
+
+  leave(): void {
+    if (--this.#requests === 0) this.#onIdle?.();
+  }
+
+  /** Flushes its batches, waits for its requests, then closes the backends that no later deployment uses. */
+  async retire(next?: Deployment): Promise<void> {
+    for (const [name, model] of this.models) if (next?.models.get(name) !== model) model.drain();
+    if (this.#requests > 0) {
+      await new Promise<void>((resolve) => {
+        this.#onIdle = resolve;
+      });
+    }
+    await release(this.upstreams);
+  }
+
+  /**
+   * A model that is made from the same parts as before is kept, with its queue and its limits, its cache and what
+   * its batcher has learned. The config has no cycles, so the recursion ends.
+   */
+  #build(name: string, env: Environment, previous: Deployment | undefined): Model {
+    const built = this.#built.get(name);
+    if (built) return built.model;
+    const own = this.settings.models[name]!;
+    const modelOf = (other: string): Model => this.#build(other, env, previous);
+    const upstream = own.split ? undefined : this.upstreams.get(own.backend!)!;
+    const others = [Object.keys(own.split ?? {}), own.fallback ?? [], own.shadow?.model ?? []].flat();
+    const parts = [fingerprintOf({ models: { own } }), upstream, ...others.map(modelOf)];
+
+    const before = previous ? previous.#built.get(name) : undefined;
+    let model = before?.parts.every((part, at) => part === parts[at]) ? before.model : undefined;
+    if (!model) {
+      const core = upstream ? backendModel(name, own, upstream, env) : splitModel(own, modelOf, env);
+      model = assembleModel(name, own, core, modelOf, env);
+    }
+    this.#built.set(name, { model, parts });
+    return model;
+  }
+}
+
+async function release(upstreams: ReadonlyMap<string, Upstream>): Promise<void> {
+  const unused = [...upstreams.values()].filter((upstream) => --upstream.users === 0);
+  await Promise.all(unused.map(({ replica }) => replica.close()));
+}

@@ -1,0 +1,92 @@
+import type { RequestListener, ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import { type Context, Hono } from 'hono';
+import { type HttpHeaders, type HttpReply, lengthOf, wholeBody } from '../../core/message.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { type Arrival, createHandler } from './handler.js';
+import { addPages } from './pages.js';
+
+/** The bindings are absent where the app is called through `fetch`, with no socket behind it. */
+export type App = Hono<{ Bindings: Partial<HttpBindings> }>;
+
+/** Everything that one port answers. */
+export interface Site {
+  /** For a `Request`, with no socket. */
+  readonly app: App;
+  /** For Node's HTTP server. */
+  readonly onRequest: RequestListener;
+}
+
+export interface SiteOptions {
+  /** A mount's own port, on which only that mount answers. */
+  readonly port?: number;
+  /** The text of `/metrics`. */
+  readonly scrape: () => Promise<string>;
+}
+
+const SMALL_BODY = 1024;
+
+/** A path that no page can have. */
+const PROTOCOL_PATH = /^\/(?!metrics|openapi|ui)/;
+
+export function createSite(runtime: Runtime, { port, scrape }: SiteOptions): Site {
+  const app: App = new Hono();
+  const handle = createHandler(runtime, port);
+  if (port === undefined) {
+    const { contentType } = runtime.env.metrics.registry;
+    app.get('/metrics', async (c) => c.body(await scrape(), 200, { 'content-type': contentType }));
+    addPages(app, runtime, scrape);
+  }
+  app.all('*', async (c) => toResponse(await handle(fromRequest(c))));
+  const throughApp = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+
+  // The protocols' routes skip the app, whose Request, router and Response would add a tenth to the cost of a call.
+  const onRequest: RequestListener = (incoming, outgoing) => {
+    if (!PROTOCOL_PATH.test(incoming.url!)) return void throughApp(incoming, outgoing);
+    handle({
+      method: incoming.method!,
+      target: incoming.url!,
+      headers: incoming.headers as HttpHeaders,
+      body: incoming,
+      onClose: (listener) => outgoing.on('close', () => outgoing.writableFinished || listener()),
+    })
+      .then((reply) => send(reply, outgoing))
+      .catch((error: Error) => {
+        runtime.env.log.error({ error: error.name }, 'a reply could not be written');
+        outgoing.destroy();
+      });
+  };
+  return { app, onRequest };
+}
+
+function send(reply: HttpReply, outgoing: ServerResponse): void {
+  const { status, headers, body, tail } = reply;
+  const lines = ['content-length', String(lengthOf(reply))];
+  for (const name in headers) if (headers[name] !== undefined) lines.push(name, headers[name]);
+  outgoing.writeHead(status, lines);
+  if (tail) {
+    for (const part of [body, ...tail]) outgoing.write(part);
+    outgoing.end();
+  } else if (body.length > SMALL_BODY) outgoing.end(body);
+  // Node joins a body to the headers, for a single plain write, only if it is a string.
+  else outgoing.end(body.toString('latin1'), 'latin1');
+}
+
+function fromRequest({ req: { raw } }: Context): Arrival {
+  const { pathname, search } = new URL(raw.url);
+  return {
+    method: raw.method,
+    target: pathname + search,
+    headers: Object.fromEntries(raw.headers),
+    body: raw.body ? Readable.fromWeb(raw.body) : undefined,
+    onClose: (listener) => raw.signal.addEventListener('abort', listener),
+  };
+}
+
+function toResponse(reply: HttpReply): Response {
+  const { status, headers } = reply;
+  const body = wholeBody(reply);
+  const defined = Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
+  return new Response(body.length > 0 ? body : null, { status, headers: defined });
+}

@@ -1,0 +1,40 @@
+import { badRequest } from '../../core/errors.js';
+import type { HttpRequest } from '../../core/message.js';
+import type { Exchange } from '../../runtime/call.js';
+import type { Candidate } from './router.js';
+
+// The many places in which a request may say which model it means.
+
+/** The model that the path, the mount, the query or a header names; else the only one that the caller may use. */
+export function namedModel(candidate: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
+  const { mountModel, path } = candidate;
+  const { models } = exchange.deployment;
+  const target = message.headers['x-amzn-sagemaker-target-model']?.replace(/\.tar\.gz$/, '');
+  // A SageMaker endpoint may hold many models, and its callers then name one by its archive.
+  const model = path.startsWith('/endpoints/') ? (target ?? candidate.model) : candidate.model;
+  // Clients of an old server still use its name for the one model that a mount holds.
+  if (model !== undefined) return mountModel !== undefined && !models.has(model) ? mountModel : model;
+  const named = mountModel ?? parameterOf(message, 'model_name') ?? target;
+  if (named !== undefined) return named;
+  const usable = exchange.models();
+  return usable.length === 1 ? usable[0]!.name : undefined;
+}
+
+export async function modelInBody(candidates: readonly Candidate[], message: HttpRequest): Promise<string | undefined> {
+  return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName?.(message);
+}
+
+export function noModel({ frontend, path }: Candidate, exchange: Exchange): never {
+  const urls = exchange.models().map(({ name }) => `/${frontend.name}/${encodeURIComponent(name)}${path}`);
+  throw badRequest(`this path names no model; add ?model_name=NAME, or use ${urls.slice(0, 20).join(' or ')}`);
+}
+
+export function namedVersion({ version }: Candidate, message: HttpRequest): string | undefined {
+  return version ?? parameterOf(message, 'model_version');
+}
+
+function parameterOf({ query, headers }: HttpRequest, name: string): string | undefined {
+  const value = (query && new URLSearchParams(query).get(name)) || headers[name];
+  if (value === '.' || value === '..') throw badRequest(`${name} is not a valid name`);
+  return value;
+}

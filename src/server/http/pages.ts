@@ -1,0 +1,131 @@
+import { readFile } from 'node:fs/promises';
+import { Readable } from 'node:stream';
+import type { Context } from 'hono';
+import type { ModelList } from '../../../ui/wire.js';
+import { jsonText } from '../../codecs/json/write.js';
+import { compose } from '../../console/compose.js';
+import { detailOf } from '../../console/detail.js';
+import { ifPrompt, profileOf } from '../../console/examples/profile.js';
+import { openApiDocument } from '../../console/openapi/document.js';
+import { statsOf } from '../../console/stats.js';
+import { type GatewayError, toGatewayError } from '../../core/errors.js';
+import { VERSION } from '../../core/version.js';
+import type { Model } from '../../model/model.js';
+import type { Exchange } from '../../runtime/call.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { App } from './app.js';
+import { BodyReader } from './body.js';
+
+/** The same from src and from dist. */
+const PACKAGE = new URL('../../../', import.meta.url);
+
+/** By extension: the folder of a static file, and its type. */
+const STATIC_FILES: Readonly<Record<string, readonly [folder: string, type: string]>> = {
+  html: ['ui', 'text/html; charset=utf-8'],
+  css: ['ui', 'text/css; charset=utf-8'],
+  svg: ['ui', 'image/svg+xml'],
+  js: ['dist/ui', 'text/javascript; charset=utf-8'],
+};
+
+const STATIC_HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; " +
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-cache',
+};
+
+const DATA_HEADERS = {
+  'content-type': 'application/json',
+  'x-content-type-options': 'nosniff',
+  'cache-control': 'no-store',
+};
+
+/** A draft is typed or pasted by a person. It is not counted against any model's queue, so it is kept small. */
+const MAX_DRAFT_BYTES = 4 * 2 ** 20;
+
+/** Adds the OpenAPI documents and the console. Only static files are open; the rest shows a key its own models. */
+export function addPages(app: App, runtime: Runtime, scrape: () => Promise<string>): void {
+  const bodies = new BodyReader();
+
+  /** `answer` gives JSON text. */
+  const guarded = (answer: (exchange: Exchange, c: Context) => Promise<string>) => async (c: Context) => {
+    const exchange = runtime.begin((name) => c.req.header(name));
+    let failure: GatewayError | undefined;
+    let text: string;
+    try {
+      exchange.authenticate();
+      text = await answer(exchange, c);
+    } catch (error) {
+      failure = toGatewayError(error);
+      text = JSON.stringify({ error: failure.message });
+    }
+    const status = failure?.status ?? 200;
+    const headers = new Headers({ ...DATA_HEADERS, ...exchange.replyHeaders() });
+    if (status === 401) headers.set('www-authenticate', 'Bearer');
+    exchange.end(status, failure);
+    return new Response(text, { status, headers });
+  };
+
+  app.get(
+    '/openapi.json',
+    guarded((exchange) => document(exchange, exchange.models(), '.')),
+  );
+  app.get(
+    '/openapi/:file',
+    guarded((exchange, c) => document(exchange, [exchange.model(c.req.param('file')!.replace(/\.json$/, ''))], '..')),
+  );
+  app.get('/ui/api/models', guarded(modelList));
+  app.get(
+    '/ui/api/models/:model',
+    guarded(async (exchange, c) => JSON.stringify(await detailOf(exchange.model(c.req.param('model')!), exchange))),
+  );
+  app.post(
+    '/ui/api/models/:model/request',
+    guarded(async (exchange, c) => {
+      const model = exchange.model(c.req.param('model')!);
+      const limit = Math.min(MAX_DRAFT_BYTES, exchange.deployment.settings.server.maxBodySize);
+      const draft = await bodies.read(c.env?.incoming ?? Readable.from(c.req.raw.body ?? []), c.req.header(), limit);
+      return JSON.stringify(
+        await compose(await profileOf(model, exchange.deployment), new TextDecoder().decode(draft), isKeyed(exchange)),
+      );
+    }),
+  );
+  app.get(
+    '/ui/api/stats',
+    guarded(async (exchange) => {
+      const names = exchange.models().map(({ name }) => name);
+      return JSON.stringify(statsOf(await scrape(), names));
+    }),
+  );
+
+  // The page's links are relative, so that it works behind a path prefix, and so it has only the one address.
+  app.get('/ui', (c) => staticFile(c, 'index.html'));
+  app.get('/ui/', (c) => c.redirect('../ui'));
+  app.get('/ui/:file', (c) => staticFile(c, c.req.param('file')));
+}
+
+async function document(exchange: Exchange, models: readonly Model[], root: string): Promise<string> {
+  const profiles = await Promise.all(models.map((model) => profileOf(model, exchange.deployment)));
+  return jsonText(await openApiDocument(profiles, { root, keyed: isKeyed(exchange) }));
+}
+
+async function modelList(exchange: Exchange): Promise<string> {
+  const summaries = exchange
+    .models()
+    .map(async (model) => ({ name: model.name, ready: (await ifPrompt(model.ready())) ?? false }));
+  const list: ModelList = { version: VERSION, keyed: isKeyed(exchange), models: await Promise.all(summaries) };
+  return JSON.stringify(list);
+}
+
+function isKeyed({ deployment }: Exchange): boolean {
+  return deployment.settings.auth !== undefined;
+}
+
+async function staticFile(c: Context, name: string): Promise<Response> {
+  const [folder, type] = STATIC_FILES[/^[a-z-]+\.(html|css|svg|js)$/.exec(name)?.[1] ?? ''] ?? [];
+  const text = folder && (await readFile(new URL(`${folder}/${name}`, PACKAGE), 'utf8').catch(() => undefined));
+  if (!text || !type) return c.json({ error: 'the console has no such file' }, 404);
+  return c.body(text, 200, { ...STATIC_HEADERS, 'content-type': type });
+}

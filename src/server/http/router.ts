@@ -1,0 +1,116 @@
+import { LRUCache } from 'lru-cache';
+import type { MountSettings, Settings } from '../../config/schema.js';
+import type { HttpRequest } from '../../core/message.js';
+import { FRONTENDS } from '../../protocols/frontends.js';
+import type { Frontend, Route } from '../../protocols/http.js';
+import { decodeSegment, type PathParameters, pathMatcher } from './paths.js';
+
+/** One protocol's reading of a path. */
+export interface Candidate extends PathParameters {
+  readonly frontend: Frontend;
+  readonly route: Route;
+  /** The path below the mount. */
+  readonly path: string;
+  /** The model of the mount that it is under, if that has one. */
+  readonly mountModel?: string;
+}
+
+const ROUTES = FRONTENDS.flatMap((frontend) =>
+  frontend.routes.map((route) => ({ frontend, route, match: pathMatcher(route.path) })),
+);
+
+/** TorchServe's clients read the body of `/ping`, and the others' only its status. */
+const PREFERRED: Readonly<Record<string, string>> = { '/ping': 'torchserve' };
+
+/** Finds the routes that a path could mean, on one listener. */
+export class Router {
+  readonly #mounts: readonly MountSettings[];
+  readonly #found = new LRUCache<string, readonly Candidate[]>({
+    max: 1024,
+    maxSize: 2 ** 20,
+    sizeCalculation: (_, path) => path.length + 1,
+  });
+
+  /** `port` is a mount's own port, or undefined for the main one. */
+  constructor(
+    private readonly settings: Settings,
+    private readonly port: number | undefined,
+  ) {
+    this.#mounts = settings.mounts.filter((mount) => mount.port === port).sort((a, b) => b.path.length - a.path.length);
+  }
+
+  /** Whatever the method, and in order of preference. */
+  candidates(path: string): readonly Candidate[] {
+    let found = this.#found.get(path);
+    if (!found) {
+      found = this.#search(path);
+      if (found.length > 0) this.#found.set(path, found);
+    }
+    return found;
+  }
+
+  /** The protocol whose error shape suits a path that is no route. */
+  frontendAt(path: string): Frontend {
+    const name = this.#mountsOver(path)[0]?.protocol ?? path.split('/')[1];
+    return FRONTENDS.find((frontend) => frontend.name === name) ?? FRONTENDS[0]!;
+  }
+
+  #search(path: string): readonly Candidate[] {
+    for (const mount of this.#mountsOver(path)) {
+      const found = match(path.slice(mount.path.length), mount.protocol, mount.model);
+      if (found.length > 0) return found;
+    }
+    if (this.port !== undefined) return [];
+
+    const [, protocol, segment, rest = ''] = /^\/([^/]+)\/([^/]+)(\/.*)?$/.exec(path) ?? [];
+    const model = FRONTENDS.some(({ name }) => name === protocol) ? decodeSegment(segment) : undefined;
+    const mounted = model === undefined ? [] : match(rest, protocol, model);
+    const atRoot = match(path, undefined, undefined).sort((a, b) => Number(isPreferred(b)) - Number(isPreferred(a)));
+    // `/v2/models/...` also has the form of a mount, so a mount wins outright only where its model exists.
+    const exists = model !== undefined && Object.hasOwn(this.settings.models, model);
+    const isNative = atRoot.some(({ frontend }) => frontend.name === protocol);
+    return mounted.length > 0 && (exists || !isNative) ? mounted : atRoot;
+  }
+
+  #mountsOver(path: string): MountSettings[] {
+    return this.#mounts.filter((mount) => path === mount.path || path.startsWith(`${mount.path}/`));
+  }
+}
+
+function match(path: string, protocol: string | undefined, mountModel: string | undefined): Candidate[] {
+  const found: Candidate[] = [];
+  for (const { frontend, route, match } of ROUTES) {
+    // Plain JSON has no route of its own at the root.
+    const parameters = (protocol === undefined ? frontend.name !== 'json' : frontend.name === protocol) && match(path);
+    if (parameters) found.push({ frontend, route, path, mountModel, ...parameters });
+  }
+  return found;
+}
+
+function isPreferred({ frontend, route }: Candidate): boolean {
+  return PREFERRED[route.path] === frontend.name;
+}
+
+export function protocolOf(frontend: Frontend): string {
+  return frontend.protocol ?? frontend.name;
+}
+
+/** The dialect on a shared path: the one that the request proves, else that of the model's backend, else the usual. */
+export function pickDialect(
+  candidates: readonly Candidate[],
+  message: HttpRequest,
+  backend: string | undefined,
+): Candidate {
+  if (candidates.length === 1) return candidates[0]!;
+  const claims = candidates.map(({ frontend, route }) =>
+    'operation' in route ? frontend.claim?.(message) : undefined,
+  );
+  const isBackends = (at: number) => protocolOf(candidates[at]!.frontend) === backend;
+  return (
+    candidates.find((_, at) => claims[at] === 'certain' && isBackends(at)) ??
+    candidates.find((_, at) => claims[at] === 'certain') ??
+    candidates.find((_, at) => claims[at] !== 'impossible' && isBackends(at)) ??
+    candidates.find((_, at) => claims[at] === undefined) ??
+    candidates[0]!
+  );
+}
