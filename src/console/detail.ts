@@ -3,22 +3,22 @@ import { jsonText } from '../codecs/json/write.js';
 import { isObject } from '../core/json.js';
 import type { InputSpec } from '../core/signature.js';
 import type { Model } from '../model/model.js';
-import type { Exchange } from '../runtime/call.js';
+import type { Call } from '../runtime/call.js';
 import { type Profile, profileOf } from './examples/profile.js';
 import { PROTOCOLS, pathOf } from './examples/protocols.js';
 import { exampleRequests } from './examples/requests.js';
 import { exampleRow, fieldsOf, takesJson, uploadTypes } from './examples/row.js';
 
 /** Everything that the console shows about one model, but its traffic. */
-export async function detailOf(model: Model, exchange: Exchange): Promise<ModelDetail> {
-  const profile = await profileOf(model, exchange.deployment);
+export async function detailOf(model: Model, call: Call): Promise<ModelDetail> {
+  const profile = await profileOf(model, call.deployment);
   const { name, settings, signature } = profile;
   const uploads = uploadTypes(profile);
   const knowsInputs = Boolean(signature?.inputs.length);
   return {
     name,
     description: settings.description,
-    route: routeOf(model, exchange),
+    route: routeOf(model, call),
     signature: signature && { inputs: signature.inputs.map(infoOf), outputs: signature.outputs.map(infoOf) },
     fields: formFields(profile),
     uploads,
@@ -61,15 +61,15 @@ function infoOf({ name, datatype, shape, optional }: InputSpec): TensorInfo {
   return { name, datatype, shape, optional };
 }
 
-function routeOf({ settings }: Model, exchange: Exchange): RouteInfo {
+function routeOf({ settings }: Model, call: Call): RouteInfo {
   const { backend, split, fallback, shadow, batching, cache } = settings;
   // A key learns nothing of the models that it may not use, not even their names.
-  const visible = new Set(exchange.models().map(({ name }) => name));
+  const visible = new Set(call.models().map(({ name }) => name));
   const shown = (name: string): string => (visible.has(name) ? name : 'another model');
   const total = Object.values(split ?? {}).reduce((sum, weight) => sum + weight, 0);
   return {
     backend:
-      backend === undefined ? undefined : { name: backend, type: exchange.deployment.settings.backends[backend]!.type },
+      backend === undefined ? undefined : { name: backend, type: call.deployment.settings.backends[backend]!.type },
     split: split && Object.entries(split).map(([name, weight]) => ({ model: shown(name), share: weight / total })),
     fallback: fallback && shown(fallback),
     shadow: shadow && shown(shadow.model),

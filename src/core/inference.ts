@@ -37,7 +37,7 @@ export interface Payload {
 }
 
 /** A call as it arrives, before anything has needed its values. */
-export interface Incoming extends Omit<Selector, 'signatureName'> {
+export interface UnboundRequest extends Omit<Selector, 'signatureName'> {
   readonly protocol: string;
   readonly operation: Operation;
   /** The bytes as sent, where the transport has a form that can be relayed. */
@@ -89,9 +89,9 @@ export function sequenceOf({ parameters }: Payload): string | undefined {
 }
 
 /** The call's sequence id. A body is parsed for it only if it has the word. */
-export async function sequenceIn(incoming: Incoming): Promise<string | undefined> {
-  if (incoming.message && !incoming.message.body.includes('sequence_id')) return undefined;
-  return incoming.payload().then(sequenceOf, () => undefined);
+export async function sequenceIn(unbound: UnboundRequest): Promise<string | undefined> {
+  if (unbound.message && !unbound.message.body.includes('sequence_id')) return undefined;
+  return unbound.payload().then(sequenceOf, () => undefined);
 }
 
 /** A stateful call is never batched, cached, retried, shadowed or sent to a fallback. */
@@ -100,6 +100,6 @@ export function isStateful(request: InferRequest): boolean {
 }
 
 /** The same question, before the call is bound. */
-export async function arrivedStateful(incoming: Incoming): Promise<boolean> {
-  return incoming.operation === 'feedback' || (await sequenceIn(incoming)) !== undefined;
+export async function arrivedStateful(unbound: UnboundRequest): Promise<boolean> {
+  return unbound.operation === 'feedback' || (await sequenceIn(unbound)) !== undefined;
 }

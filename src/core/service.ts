@@ -28,7 +28,7 @@ export interface Context {
   readonly trace: Trace;
 }
 
-/** The call shape of every layer. Above the binding it takes an `Incoming`, below it an `InferRequest`. */
+/** The call shape of every layer. Above the binding it takes an `UnboundRequest`, below it an `InferRequest`. */
 export type Service<Request = InferRequest> = (request: Request, context: Context) => Promise<InferResponse>;
 
 export type Layer<Request = InferRequest> = (next: Service<Request>) => Service<Request>;

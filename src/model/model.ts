@@ -2,7 +2,7 @@ import type { Environment } from '../backends/environment.js';
 import type { ModelSettings } from '../config/model-schema.js';
 import type { ModelView } from '../core/catalog.js';
 import { toGatewayError } from '../core/errors.js';
-import type { Incoming } from '../core/inference.js';
+import type { UnboundRequest } from '../core/inference.js';
 import type { Service } from '../core/service.js';
 import type { BatchPolicy } from './batching/policy.js';
 import { admission, type Load } from './layers/admission.js';
@@ -13,7 +13,7 @@ import { split } from './layers/split.js';
 
 /** What runs a model's calls: a backend, or a split among other models. */
 export interface ModelCore extends Pick<ModelView, 'signature' | 'ready'> {
-  readonly service: Service<Incoming>;
+  readonly service: Service<UnboundRequest>;
   /** The protocol of its backend, which decides the dialect on a shared path. */
   readonly protocol: string | undefined;
   readonly policy?: BatchPolicy;

@@ -4,7 +4,7 @@ import type { Upstream } from '../backends/upstream.js';
 import type { ModelSettings } from '../config/model-schema.js';
 import { ConfigError, suggest } from '../config/problems.js';
 import { messageOf } from '../core/errors.js';
-import type { Incoming } from '../core/inference.js';
+import type { UnboundRequest } from '../core/inference.js';
 import type { Layer, Service } from '../core/service.js';
 import { Batcher } from './batching/batcher.js';
 import { AdaptivePolicy } from './batching/controller/adaptive.js';
@@ -60,13 +60,13 @@ export function backendModel(name: string, settings: ModelSettings, upstream: Up
 }
 
 /** Notes who answers, and picks out the caller's headers that this backend may see. */
-function entry(name: string, forwardHeaders: readonly string[]): Layer<Incoming> {
-  return (next) => (incoming, context) => {
+function entry(name: string, forwardHeaders: readonly string[]): Layer<UnboundRequest> {
+  return (next) => (unbound, context) => {
     context.trace.servedBy = name;
-    if (forwardHeaders.length === 0) return next(incoming, context);
+    if (forwardHeaders.length === 0) return next(unbound, context);
     const sent = forwardHeaders.map((header) => [header, context.header(header)] as const);
     const forwarded = Object.fromEntries(sent.filter((pair): pair is [string, string] => pair[1] !== undefined));
-    return next(incoming, { ...context, forwarded });
+    return next(unbound, { ...context, forwarded });
   };
 }
 

@@ -36,7 +36,7 @@ export interface LookupRoute extends RouteBase {
 export type Route = InferenceRoute | LookupRoute;
 
 /** One inference call, as its frontend sees it. */
-export interface Call {
+export interface RoutedMessage {
   readonly message: HttpRequest;
   readonly operation: Operation;
   readonly model: ModelView;
@@ -60,8 +60,8 @@ export interface Frontend {
   claim?(message: HttpRequest): 'certain' | 'unlikely' | 'impossible' | undefined;
   /** The model that a request names outside its path and query, such as in a form field. */
   modelName?(message: HttpRequest): Promise<string | undefined>;
-  decode(call: Call): Payload | Promise<Payload>;
-  encode(response: InferResponse, payload: Payload, call: Call): HttpReply;
+  decode(routed: RoutedMessage): Payload | Promise<Payload>;
+  encode(response: InferResponse, payload: Payload, routed: RoutedMessage): HttpReply;
   error(error: GatewayError): HttpReply;
   /** Stands in for a backend's own error, on a path where the caller's real server would not pass that on. */
   relayedError?(error: GatewayError, path: string): HttpReply | undefined;

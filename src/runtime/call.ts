@@ -3,7 +3,7 @@ import type { Environment } from '../backends/environment.js';
 import { suggest } from '../config/problems.js';
 import { Cancellation } from '../core/cancellation.js';
 import { GatewayError, quote } from '../core/errors.js';
-import type { Incoming, InferResponse } from '../core/inference.js';
+import type { InferResponse, UnboundRequest } from '../core/inference.js';
 import type { Trace } from '../core/service.js';
 import type { Model } from '../model/model.js';
 import { type RequestOutcome, traceContextOf } from '../telemetry/tracer.js';
@@ -14,9 +14,9 @@ const NOT_FORWARDED = {};
 
 /**
  * One request on any transport, from its first header to its answer. It holds the deployment that the request
- * began with, so every exchange has to `end`, which is also the one place that counts and logs a request.
+ * began with, so every call has to `end`, which is also the one place that counts and logs a request.
  */
-export class Exchange {
+export class Call {
   readonly cancellation = new Cancellation();
   readonly trace: Trace;
   readonly #startedAt: number;
@@ -71,11 +71,11 @@ export class Exchange {
   }
 
   /** `timeoutMs` is the caller's own limit, where its transport has one. */
-  infer(model: Model, incoming: Incoming, timeoutMs = Infinity): Promise<InferResponse> {
+  infer(model: Model, unbound: UnboundRequest, timeoutMs = Infinity): Promise<InferResponse> {
     this.#caller.charge();
     const { cancellation, header, trace } = this;
     const deadline = this.#startedAt + timeoutMs;
-    return model.service(incoming, {
+    return model.service(unbound, {
       cancellation,
       deadline,
       header,

@@ -6,7 +6,7 @@ import type { Settings } from '../config/schema.js';
 import { systemClock } from '../core/clock.js';
 import { createLog } from '../telemetry/log.js';
 import { Metrics, type Sampled } from '../telemetry/metrics.js';
-import { Exchange } from './call.js';
+import { Call } from './call.js';
 import { Deployment } from './deployment.js';
 
 export interface RuntimeOptions extends Partial<Pick<Environment, 'clock' | 'random' | 'resolve'>> {
@@ -43,8 +43,8 @@ export class Runtime {
     return this.#deployment;
   }
 
-  begin(header: (name: string) => string | undefined): Exchange {
-    return new Exchange(this.#deployment, this.env, header);
+  begin(header: (name: string) => string | undefined): Call {
+    return new Call(this.#deployment, this.env, header);
   }
 
   /** Swaps in a new config once all of it has opened, and says whether it differed. Reloads run one at a time. */

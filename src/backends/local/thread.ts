@@ -20,7 +20,7 @@ const WORKER_FILE = new URL('../../../dist/backends/local/worker.js', import.met
 /** Runs posted ahead, so that the worker need not wait for a busy main thread. The rest can still be dropped whole. */
 const SLOTS = 32;
 
-interface Call {
+interface Run {
   readonly job: Job;
   readonly resolve: (outputs: readonly WireTensor[]) => void;
   readonly reject: (error: GatewayError) => void;
@@ -41,8 +41,8 @@ export class ModelThread {
 
   readonly #shared: Shared = { gate: sharedIntegers(1), cancelled: sharedIntegers(SLOTS) };
   readonly #worker = startWorker(this.#shared);
-  readonly #waiting = new Set<Call>();
-  readonly #posted: Call[] = [];
+  readonly #waiting = new Set<Run>();
+  readonly #posted: Run[] = [];
   #nextSlot = 0;
   #state: 'loading' | 'serving' | 'ending' = 'loading';
 
@@ -56,7 +56,7 @@ export class ModelThread {
       this.#worker.once('exit', (code) => {
         unguard();
         this.#state = 'ending';
-        for (const call of [...this.#posted.splice(0), ...this.#waiting]) call.reject(workerDown());
+        for (const run of [...this.#posted.splice(0), ...this.#waiting]) run.reject(workerDown());
         this.#waiting.clear();
         resolve(cause ?? `exit code ${code}`);
       });
@@ -71,11 +71,11 @@ export class ModelThread {
   run(job: Job, cancellation: Cancellation): Promise<readonly WireTensor[]> {
     if (!this.serving) return Promise.reject(workerDown());
     return new Promise((resolve, reject) => {
-      const call: Call = { job, resolve, reject };
-      this.#waiting.add(call);
+      const run: Run = { job, resolve, reject };
+      this.#waiting.add(run);
       cancellation.onCancel((reason) => {
-        this.#waiting.delete(call);
-        if (call.slot !== undefined) Atomics.store(this.#shared.cancelled, call.slot, 1);
+        this.#waiting.delete(run);
+        if (run.slot !== undefined) Atomics.store(this.#shared.cancelled, run.slot, 1);
         reject(reason);
       });
       this.#advance();
@@ -107,22 +107,22 @@ export class ModelThread {
   }
 
   #settle(reply: Reply): void {
-    const call = this.#posted.shift();
-    if (!call) return;
-    call.slot = undefined;
-    if (reply.kind === 'ran') call.resolve(reply.outputs);
-    if (reply.kind === 'failed') call.reject(runFailure(reply.message));
+    const run = this.#posted.shift();
+    if (!run) return;
+    run.slot = undefined;
+    if (reply.kind === 'ran') run.resolve(reply.outputs);
+    if (reply.kind === 'failed') run.reject(runFailure(reply.message));
     this.#advance();
   }
 
   #advance(): void {
-    for (const call of this.#waiting) {
+    for (const run of this.#waiting) {
       if (this.#posted.length === SLOTS) break;
-      this.#waiting.delete(call);
-      this.#posted.push(call);
-      call.slot = this.#nextSlot++ % SLOTS;
-      Atomics.store(this.#shared.cancelled, call.slot, 0);
-      this.#post({ kind: 'run', slot: call.slot, ...call.job }, buffersOf(call.job.inputs));
+      this.#waiting.delete(run);
+      this.#posted.push(run);
+      run.slot = this.#nextSlot++ % SLOTS;
+      Atomics.store(this.#shared.cancelled, run.slot, 0);
+      this.#post({ kind: 'run', slot: run.slot, ...run.job }, buffersOf(run.job.inputs));
     }
     const idle = this.#posted.length === 0;
     if (idle && this.#state === 'ending') this.#post({ kind: 'close' }, []);

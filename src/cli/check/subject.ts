@@ -49,8 +49,8 @@ export class Subject {
 
   bind(row: Json): Promise<InferRequest> {
     const payload = { ...readItem(row), freeForm: true };
-    const incoming = { protocol: 'json', operation: 'predict', size: 0, payload: async () => payload } as const;
-    return this.#binder.request(incoming, payload, this.signature);
+    const unbound = { protocol: 'json', operation: 'predict', size: 0, payload: async () => payload } as const;
+    return this.#binder.request(unbound, payload, this.signature);
   }
 
   /** How many requests like this one the batcher may put in a call. */

@@ -112,8 +112,8 @@ async function rehearse(profile: Profile, protocol: Protocol, body: Body): Promi
 }
 
 function bind({ name, settings, traits, signature }: Profile, protocol: string, payload: Payload) {
-  const incoming = { protocol, operation: 'predict' as const, size: 0, payload: async () => payload };
-  return new Binder(name, settings, traits, {}).request(incoming, payload, signature ?? NO_SIGNATURE);
+  const unbound = { protocol, operation: 'predict' as const, size: 0, payload: async () => payload };
+  return new Binder(name, settings, traits, {}).request(unbound, payload, signature ?? NO_SIGNATURE);
 }
 
 /** What the model would be given: its tensors, or without a signature the body that its server would get. */

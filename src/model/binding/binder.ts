@@ -1,7 +1,7 @@
 import type { ModelSettings } from '../../config/model-schema.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
-import type { Incoming, InferRequest, InferResponse, Payload, RequestedOutput } from '../../core/inference.js';
+import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequest } from '../../core/inference.js';
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
 import type { Signature } from '../../core/signature.js';
@@ -20,18 +20,18 @@ export class Binder {
     private readonly ranking: Ranking,
   ) {}
 
-  async request(incoming: Incoming, payload: Payload, signature: Signature): Promise<InferRequest> {
+  async request(unbound: UnboundRequest, payload: Payload, signature: Signature): Promise<InferRequest> {
     const { traits, settings } = this;
     const { sendAs, image } = settings;
-    const native = incoming.protocol === traits.protocol;
+    const native = unbound.protocol === traits.protocol;
     const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image });
     // With no signature the model sees the caller's own layout, so that is kept.
     const keepsForm = native && signature.inputs.length === 0;
     const request: { -readonly [Key in keyof InferRequest]: InferRequest[Key] } = {
       model: this.model,
-      operation: incoming.operation,
-      version: traits.versions ? incoming.version : undefined,
-      label: incoming.label,
+      operation: unbound.operation,
+      version: traits.versions ? unbound.version : undefined,
+      label: unbound.label,
       signatureName: payload.signatureName,
       signature,
       id: payload.id,
@@ -39,7 +39,7 @@ export class Binder {
       table,
       item,
       outputs: this.#outputsToAsk(payload, signature),
-      parameters: this.#parameters(payload, native ? [] : callerTraits(incoming).serverHints),
+      parameters: this.#parameters(payload, native ? [] : callerTraits(unbound).serverHints),
       form: keepsForm ? payload.form : undefined,
       named: keepsForm ? payload.named : undefined,
       index: native ? payload.index : undefined,
@@ -55,14 +55,14 @@ export class Binder {
     return request;
   }
 
-  reply(incoming: Incoming, payload: Payload, request: InferRequest, response: InferResponse): InferResponse {
+  reply(unbound: UnboundRequest, payload: Payload, request: InferRequest, response: InferResponse): InferResponse {
     const { topK, outputs: declared } = this.settings;
     const specs = request.signature.outputs;
-    const native = incoming.protocol === this.traits.protocol;
+    const native = unbound.protocol === this.traits.protocol;
     if (native && response.relay) return response;
 
     const wanted = this.#wanted(payload);
-    const { readsMetadata, needsTensors } = callerTraits(incoming);
+    const { readsMetadata, needsTensors } = callerTraits(unbound);
     const ranks = topK !== undefined && !readsMetadata;
     // Row text goes back to a caller of the backend's own protocol just as the backend wrote it.
     const isUntouched = native && !wanted && !ranks && !declared && !needsTensors;

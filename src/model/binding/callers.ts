@@ -1,4 +1,4 @@
-import type { Incoming } from '../../core/inference.js';
+import type { UnboundRequest } from '../../core/inference.js';
 
 /** What the callers of a protocol count on, whatever the backend. */
 interface CallerTraits {
@@ -15,7 +15,7 @@ const CALLERS: Readonly<Record<string, CallerTraits>> = {
   tfserving: { readsMetadata: true },
 };
 
-export function callerTraits({ protocol, message }: Incoming): CallerTraits {
+export function callerTraits({ protocol, message }: UnboundRequest): CallerTraits {
   const traits = CALLERS[protocol] ?? {};
   // Only gRPC has no message to relay, and its replies are typed in every protocol.
   return message ? traits : { ...traits, needsTensors: true };

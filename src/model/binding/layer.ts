@@ -2,11 +2,11 @@ import type { ModelSettings } from '../../config/model-schema.js';
 import { isFloat } from '../../core/datatype.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import {
-  type Incoming,
   type InferRequest,
   type InferResponse,
   isStateful,
   type Payload,
+  type UnboundRequest,
 } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import { commonRows } from '../../core/rows.js';
@@ -26,70 +26,74 @@ export interface BindOptions {
 }
 
 /** Turns a call as it arrived into one for the backend: relayed where nothing needs its values, else parsed and bound. */
-export function bind(options: BindOptions, next: Service): Service<Incoming> {
+export function bind(options: BindOptions, next: Service): Service<UnboundRequest> {
   const { name, settings, traits, signatures, ranking } = options;
   const model = settings.upstreamModel ?? name;
   const binder = new Binder(model, settings, traits, ranking);
   const { batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image } = settings;
   const needsValues = [batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image].some(Boolean);
 
-  async function bound(incoming: Incoming, payload: Payload): Promise<InferRequest> {
-    const { version, label } = incoming;
+  async function bound(unbound: UnboundRequest, payload: Payload): Promise<InferRequest> {
+    const { version, label } = unbound;
     const selector = selectorOf({ version, label, signatureName: payload.signatureName }, options);
     const signature = await signatures.get(selector);
     try {
-      return await binder.request(incoming, payload, signature);
+      return await binder.request(unbound, payload, signature);
     } catch (error) {
       const fresh = await signatures.refresh(selector);
       if (!fresh) throw error;
-      return binder.request(incoming, payload, fresh);
+      return binder.request(unbound, payload, fresh);
     }
   }
 
-  function relay(incoming: Incoming, signature: Signature, context: Context): Promise<InferResponse> {
-    const { operation, message } = incoming;
-    const request = { model, operation, ...selectorOf(incoming, options), signature, inputs: [], relay: message };
+  function relay(unbound: UnboundRequest, signature: Signature, context: Context): Promise<InferResponse> {
+    const { operation, message } = unbound;
+    const request = { model, operation, ...selectorOf(unbound, options), signature, inputs: [], relay: message };
     return next(request, context);
   }
 
   /** The backend refused a relayed body. Binding it now gives a clearer error, or a request that it will take. */
-  async function secondOpinion(incoming: Incoming, refusal: GatewayError, context: Context): Promise<InferResponse> {
+  async function secondOpinion(
+    unbound: UnboundRequest,
+    refusal: GatewayError,
+    context: Context,
+  ): Promise<InferResponse> {
     let payload: Payload;
     let request: InferRequest;
     try {
-      payload = await incoming.payload();
-      request = await bound(incoming, payload);
+      payload = await unbound.payload();
+      request = await bound(unbound, payload);
     } catch (error) {
       throw error instanceof GatewayError && error.status === 400 && !error.relayable ? error : refusal;
     }
     if (isStateful(request) || !wasMended(payload, request)) throw refusal;
-    return binder.reply(incoming, payload, request, await next(request, context));
+    return binder.reply(unbound, payload, request, await next(request, context));
   }
 
-  return async (incoming, context) => {
-    const { operation, message } = incoming;
+  return async (unbound, context) => {
+    const { operation, message } = unbound;
     if (!traits.operations.includes(operation)) {
       throw new GatewayError('not_implemented', `the backend of ${quote(name)} has no ${operation} operation`);
     }
-    const mayRelay = message !== undefined && incoming.protocol === traits.protocol && traits.canRelay !== undefined;
+    const mayRelay = message !== undefined && unbound.protocol === traits.protocol && traits.canRelay !== undefined;
     if (mayRelay && !needsValues) {
-      const signature = await signatures.get(selectorOf(incoming, options));
+      const signature = await signatures.get(selectorOf(unbound, options));
       if (traits.canRelay!(message, signature, model !== name)) {
-        return relay(incoming, signature, context).catch((error: unknown) => {
+        return relay(unbound, signature, context).catch((error: unknown) => {
           if (!blamesInput(error)) throw error;
-          return secondOpinion(incoming, error, context);
+          return secondOpinion(unbound, error, context);
         });
       }
     }
     let payload: Payload;
     try {
-      payload = await incoming.payload();
+      payload = await unbound.payload();
     } catch (error) {
       if (!(mayRelay && error instanceof GatewayError && error.relayable)) throw error;
-      return relay(incoming, await signatures.get(selectorOf(incoming, options)), context);
+      return relay(unbound, await signatures.get(selectorOf(unbound, options)), context);
     }
-    const request = await bound(incoming, payload);
-    return binder.reply(incoming, payload, request, await next(request, context));
+    const request = await bound(unbound, payload);
+    return binder.reply(unbound, payload, request, await next(request, context));
   };
 }
 

@@ -1,5 +1,5 @@
 import { GatewayError } from '../../core/errors.js';
-import type { Incoming } from '../../core/inference.js';
+import type { UnboundRequest } from '../../core/inference.js';
 import type { Layer } from '../../core/service.js';
 
 /** What one model holds right now. */
@@ -9,16 +9,16 @@ export interface Load {
 }
 
 /** Bounds the requests that a model holds, waiting or running, by count and by bytes. The rest are refused at once. */
-export function admission(limit: Readonly<Load>, load: Load): Layer<Incoming> {
+export function admission(limit: Readonly<Load>, load: Load): Layer<UnboundRequest> {
   // Made once: a stack trace per refusal would make shedding the dearest thing to do under overload.
   const full = new GatewayError('unavailable', "the model's queue is full; try again shortly");
-  return (next) => async (incoming, context) => {
-    const { size } = incoming;
+  return (next) => async (unbound, context) => {
+    const { size } = unbound;
     if (load.requests >= limit.requests || (load.requests > 0 && load.bytes + size > limit.bytes)) throw full;
     load.requests++;
     load.bytes += size;
     try {
-      return await next(incoming, context);
+      return await next(unbound, context);
     } finally {
       load.requests--;
       load.bytes -= size;

@@ -1,12 +1,12 @@
 import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError } from '../../core/errors.js';
-import type { Incoming } from '../../core/inference.js';
+import type { UnboundRequest } from '../../core/inference.js';
 import type { Layer } from '../../core/service.js';
 
 /** One time limit over everything below. When it passes, the caller is answered and the work is called off. */
-export function deadline(timeoutMs: number, clock: Clock): Layer<Incoming> {
-  return (next) => (incoming, context) =>
+export function deadline(timeoutMs: number, clock: Clock): Layer<UnboundRequest> {
+  return (next) => (unbound, context) =>
     new Promise((resolve, reject) => {
       const now = clock.now();
       const limitMs = Math.min(timeoutMs, context.deadline - now);
@@ -24,7 +24,7 @@ export function deadline(timeoutMs: number, clock: Clock): Layer<Incoming> {
         cancellation.cancel(reason);
       };
       context.cancellation.onCancel(giveUp);
-      next(incoming, { ...context, cancellation, deadline: now + limitMs }).then((response) => {
+      next(unbound, { ...context, cancellation, deadline: now + limitMs }).then((response) => {
         stopTimer();
         resolve(response);
       }, fail);

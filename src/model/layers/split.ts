@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { type Incoming, sequenceIn } from '../../core/inference.js';
+import { sequenceIn, type UnboundRequest } from '../../core/inference.js';
 import type { Service } from '../../core/service.js';
 
 export interface Share {
   readonly weight: number;
-  readonly service: Service<Incoming>;
+  readonly service: Service<UnboundRequest>;
 }
 
 /** Sends each call to one of several models by weight. A sticky header's value, or a sequence, always picks the same. */
@@ -12,15 +12,15 @@ export function split(
   shares: readonly Share[],
   stickyHeader: string | undefined,
   random: () => number,
-): Service<Incoming> {
+): Service<UnboundRequest> {
   const total = shares.reduce((sum, { weight }) => sum + weight, 0);
-  return async (incoming, context) => {
-    const sticky = (await sequenceIn(incoming)) ?? (stickyHeader && context.header(stickyHeader));
+  return async (unbound, context) => {
+    const sticky = (await sequenceIn(unbound)) ?? (stickyHeader && context.header(stickyHeader));
     let point = total * (sticky ? createHash('sha256').update(sticky).digest().readUInt32BE() / 2 ** 32 : random());
     const share = shares.find(({ weight }) => {
       point -= weight;
       return point < 0;
     });
-    return (share ?? shares.at(-1)!).service(incoming, context);
+    return (share ?? shares.at(-1)!).service(unbound, context);
   };
 }

@@ -3,7 +3,7 @@ import { badRequest } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { itemsOf, type Json, type JsonObject } from '../../core/json.js';
 import type { Tensor } from '../../core/tensor.js';
-import type { Call, Frontend } from '../http.js';
+import type { Frontend, RoutedMessage } from '../http.js';
 import { signatureOf } from '../shared/handlers/conventions.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
 import { objectAt, without } from '../shared/json/fields.js';
@@ -16,10 +16,10 @@ export const alibiDetectFrontend: Frontend = {
   name: 'alibi-detect',
   routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
 
-  decode(call) {
-    const body = splitBody(call.message);
+  decode(routed) {
+    const body = splitBody(routed.message);
     const { json } = body;
-    if (json.has('data')) return readSeldon(objectAt(json.get('data'), '"data"'), call);
+    if (json.has('data')) return readSeldon(objectAt(json.get('data'), '"data"'), routed);
     if (json.has('instances')) return readRows(json.get('instances'), '"instances"');
     if (!json.has('inputs'))
       throw badRequest('the body needs "data" (Seldon), "instances" (TensorFlow) or "inputs" (V2)');
@@ -38,10 +38,10 @@ export const alibiDetectFrontend: Frontend = {
 };
 
 /** A detector goes by position, so names count only where the model declares every one of them. */
-async function readSeldon(data: JsonObject, call: Call): Promise<Payload> {
-  const { tensor } = readData(data, call.maxBytes);
+async function readSeldon(data: JsonObject, routed: RoutedMessage): Promise<Payload> {
+  const { tensor } = readData(data, routed.maxBytes);
   const names = itemsOf(data.get('names')) ?? [];
-  const { inputs } = await signatureOf(call);
+  const { inputs } = await signatureOf(routed);
   const declared = new Set<Json>(inputs.flatMap(({ name, columns }) => (typeof columns === 'object' ? columns : name)));
   const columns = names.every((name) => declared.has(name)) && namedColumns(tensor, names);
   return columns ? { inputs: columns, table: 'ordered' } : { inputs: [tensor] };

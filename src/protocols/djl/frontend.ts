@@ -7,7 +7,7 @@ import { attempt } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { HttpRequest } from '../../core/message.js';
 import { BINARY } from '../../core/tensor.js';
-import type { Call, Frontend } from '../http.js';
+import type { Frontend, RoutedMessage } from '../http.js';
 import { leniently, refuseQueryInputs, withoutStockName } from '../shared/handlers/conventions.js';
 import { readJsonForm, writeJsonReply } from '../shared/handlers/json-forms.js';
 import { exceptionReply, PING } from '../shared/handlers/management.js';
@@ -48,12 +48,12 @@ export const djlFrontend: Frontend = {
   claim: ({ headers }) => (/\btensor\//i.test(`${headers['content-type']} ${headers.accept}`) ? 'certain' : undefined),
   modelName: modelNameField,
 
-  decode: (call) =>
+  decode: (routed) =>
     leniently(async () => {
-      const { message } = call;
+      const { message } = routed;
       refuseQueryInputs(message);
       const accept = replyTypeOf(message);
-      return withHandlerHeaders(await readBody(call), call, accept);
+      return withHandlerHeaders(await readBody(routed), routed, accept);
     }),
 
   encode(response, { form }, { message }) {
@@ -82,27 +82,30 @@ function replyTypeOf(message: HttpRequest): string {
   return chooseMediaType(message.headers.accept, [preferred, ...REPLY_TYPES.filter((type) => type !== preferred)]);
 }
 
-async function readBody(call: Call): Promise<Payload> {
-  const { message, maxBytes } = call;
+async function readBody(routed: RoutedMessage): Promise<Payload> {
+  const { message, maxBytes } = routed;
   const { body } = message;
   const type = bodyTypeOf(message);
   if (type === CSV) {
     const inputs = readCsv(body, { header: 'detect' });
-    return withoutStockName({ inputs, table: 'ordered', form: 'csv', ignoreExtraInputs: inputs[0]!.name !== '' }, call);
+    return withoutStockName(
+      { inputs, table: 'ordered', form: 'csv', ignoreExtraInputs: inputs[0]!.name !== '' },
+      routed,
+    );
   }
-  const format = await arrayFormatOf(type, call);
+  const format = await arrayFormatOf(type, routed);
   if (format) {
     const form = spellingOf(body) === 'python' ? 'ndlist-python' : format;
-    return readArrays(readArrayFile(format, body, maxBytes), form, call);
+    return readArrays(readArrayFile(format, body, maxBytes), form, routed);
   }
   const json = type === JSON_TYPE ? parseJson(body) : type === '' ? attempt(() => parseJson(body)) : undefined;
-  return json === undefined ? readUpload(message) : readJsonForm(json, call);
+  return json === undefined ? readUpload(message) : readJsonForm(json, routed);
 }
 
-async function arrayFormatOf(type: string, call: Call): Promise<ArrayFormat | undefined> {
-  const sniffed = sniffArrays(call.message.body);
+async function arrayFormatOf(type: string, routed: RoutedMessage): Promise<ArrayFormat | undefined> {
+  const sniffed = sniffArrays(routed.message.body);
   // Both engines read an npz that is labelled as an ndlist.
   if (type === NDLIST) return sniffed ?? 'ndlist';
   if (type !== '' && type !== BINARY) return ARRAY_FORMATS.get(type);
-  return sniffed && (await takesNumbers(call)) ? sniffed : undefined;
+  return sniffed && (await takesNumbers(routed)) ? sniffed : undefined;
 }

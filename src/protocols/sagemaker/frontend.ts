@@ -8,7 +8,7 @@ import type { Payload } from '../../core/inference.js';
 import { isObject, type Json } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
 import { BINARY } from '../../core/tensor.js';
-import type { Call, Frontend } from '../http.js';
+import type { Frontend, RoutedMessage } from '../http.js';
 import { leniently } from '../shared/handlers/conventions.js';
 import { addAxis } from '../shared/handlers/items.js';
 import { asHandlerJson, readJsonForm, writeJsonReply } from '../shared/handlers/json-forms.js';
@@ -53,10 +53,10 @@ export const sagemakerFrontend: Frontend = {
       : undefined;
   },
 
-  decode: (call) =>
+  decode: (routed) =>
     leniently(async () => {
-      const accept = replyTypeOf(call.message);
-      return withHandlerHeaders(await readBody(call), call, accept);
+      const accept = replyTypeOf(routed.message);
+      return withHandlerHeaders(await readBody(routed), routed, accept);
     }),
 
   encode(response, { form }, { message }) {
@@ -83,23 +83,23 @@ function replyTypeOf(message: HttpRequest): string {
   return chooseMediaType(message.headers.accept, [preferred, ...REPLY_TYPES.filter((type) => type !== preferred)]);
 }
 
-async function readBody(call: Call): Promise<Payload> {
-  const { message } = call;
+async function readBody(routed: RoutedMessage): Promise<Payload> {
+  const { message } = routed;
   const { body } = message;
   const type = bodyTypeOf(message);
   if (type === CSV) return { inputs: readCsv(body, { header: false }), table: 'ordered', form: 'csv' };
   if (JSON_LINES_TYPES.includes(type)) {
     const lines = readJsonLines(body);
     if (lines.length === 0) throw badRequest('the body has no lines; send a JSON value on each');
-    return asHandlerJson({ ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines' }, call);
+    return asHandlerJson({ ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines' }, routed);
   }
   // boto3 sends no Content-Type unless it is given one.
   const unlabelled = type === '' || type === BINARY;
-  if (type === NPY || (unlabelled && isNpy(body) && (await takesNumbers(call)))) {
-    return readArrays([readNpy(body)], 'npy', call);
+  if (type === NPY || (unlabelled && isNpy(body) && (await takesNumbers(routed)))) {
+    return readArrays([readNpy(body)], 'npy', routed);
   }
   const json = type === JSON_TYPE ? parseJson(body) : type === '' ? attempt(() => parseJson(body)) : undefined;
-  return json === undefined ? readUpload(message) : readJsonForm(withShortInstances(json), call);
+  return json === undefined ? readUpload(message) : readJsonForm(withShortInstances(json), routed);
 }
 
 function withShortInstances(json: Json): Json {

@@ -5,7 +5,7 @@ import { isObject, type Json } from '../../core/json.js';
 import type { HttpReply, HttpRequest } from '../../core/message.js';
 import { commonRows } from '../../core/rows.js';
 import { JSON_ROWS } from '../../core/tensor.js';
-import type { Call, Frontend, Route } from '../http.js';
+import type { Frontend, Route, RoutedMessage } from '../http.js';
 import { leniently, refuseQueryInputs } from '../shared/handlers/conventions.js';
 import { writeDocument } from '../shared/handlers/documents.js';
 import { asHandlerJson, BASE64 } from '../shared/handlers/json-forms.js';
@@ -43,7 +43,7 @@ export const torchserveFrontend: Frontend = {
   },
 
   modelName: modelNameField,
-  decode: (call) => leniently(() => readBody(call)),
+  decode: (routed) => leniently(() => readBody(routed)),
 
   encode(response, { form }, { operation }) {
     if (form === 'instances') return envelopeReply(response, operation);
@@ -53,13 +53,13 @@ export const torchserveFrontend: Frontend = {
   error: exceptionReply,
 };
 
-async function readBody(call: Call): Promise<Payload> {
-  const { message } = call;
+async function readBody(routed: RoutedMessage): Promise<Payload> {
+  const { message } = routed;
   const rest = extraSegments(message.path);
   if (rest) throw badRequest(`${quote(rest)} at the end of the path cannot reach this model; remove it`);
   if (readsQuery(message.path)) refuseQueryInputs(message);
   const json = jsonBody(message);
-  return json === undefined ? readUpload(message) : asHandlerJson(readJson(json), call);
+  return json === undefined ? readUpload(message) : asHandlerJson(readJson(json), routed);
 }
 
 /** A body with no type at all is a file, whatever it holds. */

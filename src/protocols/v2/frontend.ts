@@ -4,7 +4,7 @@ import type { Payload, RequestedOutput } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import { tensorFromRaw } from '../../core/raw.js';
 import { BINARY, documentTensor, type Tensor } from '../../core/tensor.js';
-import type { Call, Frontend, Lookup, Route } from '../http.js';
+import type { Frontend, Lookup, Route, RoutedMessage } from '../http.js';
 import { emptyReply, jsonReply, plainError } from '../shared/http/messages.js';
 import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/json/fields.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
@@ -66,9 +66,9 @@ export const v2Frontend: Frontend = {
     },
   ],
 
-  decode(call): V2Payload | Promise<V2Payload> {
-    if (call.message.headers[JSON_LENGTH_HEADER] === '0') return decodeRaw(call);
-    const body = splitBody(call.message);
+  decode(routed): V2Payload | Promise<V2Payload> {
+    if (routed.message.headers[JSON_LENGTH_HEADER] === '0') return decodeRaw(routed);
+    const body = splitBody(routed.message);
     const { json } = body;
     const parameters = optional(objectAt, json.get('parameters'), '"parameters"');
     const outputs = optional(listAt, json.get('outputs'), '"outputs"')?.map(readRequestedOutput);
@@ -112,7 +112,7 @@ function readRequestedOutput(json: Json, index: number): RequestedOutput {
 }
 
 /** Triton's raw binary request: the body is nothing but the bytes of the model's only input. */
-async function decodeRaw({ message, model }: Call): Promise<V2Payload> {
+async function decodeRaw({ message, model }: RoutedMessage): Promise<V2Payload> {
   const { inputs } = await model.signature();
   const { name = '', datatype, shape } = inputs[0] ?? {};
   if (inputs.length !== 1 || !datatype || !shape) {

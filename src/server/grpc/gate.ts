@@ -12,18 +12,18 @@ const TOO_SLOW = new GatewayError('too_slow', 'the request took too long to arri
  * message is read, and a single message has `bodyTimeout` to arrive in.
  */
 export function gate(runtime: Runtime, isOpen: (path: string) => boolean): ServerInterceptor {
-  return ({ path, requestStream }, call) => {
+  return ({ path, requestStream }, wire) => {
     let timer: NodeJS.Timeout | undefined;
-    return new ServerInterceptingCall(call, {
+    return new ServerInterceptingCall(wire, {
       start: (proceed) =>
         proceed({
           onReceiveMetadata(metadata, next) {
             const header = headerIn(metadata);
             const { access, settings } = runtime.deployment;
             const refuse = (error: GatewayError): void => {
-              const exchange = runtime.begin(header);
-              call.sendStatus(statusOf(error, exchange.replyHeaders()));
-              exchange.end(error.status, error);
+              const call = runtime.begin(header);
+              wire.sendStatus(statusOf(error, call.replyHeaders()));
+              call.end(error.status, error);
             };
             if (!isOpen(path) && !access.identify(header)) return refuse(NO_KEY);
             if (!requestStream) timer = setTimeout(refuse, settings.server.bodyTimeout, TOO_SLOW);

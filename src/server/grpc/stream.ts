@@ -3,7 +3,7 @@ import { headerIn } from '../../codecs/grpc-metadata.js';
 import { GatewayError, toGatewayError } from '../../core/errors.js';
 import { sequenceIn } from '../../core/inference.js';
 import type { GrpcFrontend, StreamMethod } from '../../protocols/grpc.js';
-import type { Exchange } from '../../runtime/call.js';
+import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { aim, reasonOf, timeLeftMs } from './calls.js';
 import { statusOf } from './status.js';
@@ -19,7 +19,7 @@ type Outcome = Buffer | GatewayError;
 /** One stream of inference calls. They run side by side, and are answered in the order sent, as Triton does. */
 export class InferenceStream {
   readonly #header: (name: string) => string | undefined;
-  readonly #exchanges = new Set<Exchange>();
+  readonly #calls = new Set<Call>();
   /** The last call of each sequence that has one in flight. */
   readonly #sequences = new Map<string, Promise<unknown>>();
   #replies: Promise<void> = Promise.resolve();
@@ -31,15 +31,15 @@ export class InferenceStream {
     private readonly runtime: Runtime,
     private readonly frontend: GrpcFrontend,
     private readonly method: StreamMethod,
-    private readonly call: ServerDuplexStream<Buffer, Buffer>,
+    private readonly wire: ServerDuplexStream<Buffer, Buffer>,
   ) {
-    this.#header = headerIn(call.metadata);
-    call.on('data', (message: Buffer) => this.#accept(message));
-    call.on('end', () => {
+    this.#header = headerIn(wire.metadata);
+    wire.on('data', (message: Buffer) => this.#accept(message));
+    wire.on('end', () => {
       if (this.#state !== 'ended') this.#state = 'half-closed';
       this.#advance();
     });
-    call.on('cancelled', () => this.#abandon());
+    wire.on('cancelled', () => this.#abandon());
   }
 
   /** Reads no more. Once its calls have been answered, the status tells the caller to send the rest elsewhere. */
@@ -64,24 +64,24 @@ export class InferenceStream {
 
   async #run(message: Buffer): Promise<Outcome> {
     const { frontend, method } = this;
-    const exchange = this.runtime.begin(this.#header);
-    this.#exchanges.add(exchange);
+    const call = this.runtime.begin(this.#header);
+    this.#calls.add(call);
     let request: object | undefined;
     let failure: GatewayError | undefined;
     try {
-      exchange.authenticate();
+      call.authenticate();
       request = method.rpc.request.decode<object>(message);
-      const timeoutMs = timeLeftMs(this.call);
-      const { incoming, run } = aim(exchange, frontend, method, { request, size: message.length, timeoutMs });
-      const sequence = await sequenceIn(incoming);
+      const timeoutMs = timeLeftMs(this.wire);
+      const { unbound, run } = aim(call, frontend, method, { request, size: message.length, timeoutMs });
+      const sequence = await sequenceIn(unbound);
       return (await (sequence === undefined ? run() : this.#inTurn(sequence, run))).message;
     } catch (error) {
       failure = toGatewayError(error);
       const isLast = failure.code === 'unauthenticated' || method.endsOnFailure(this.#header);
       return isLast ? failure : method.rpc.response.encode(method.failure(failure, request));
     } finally {
-      this.#exchanges.delete(exchange);
-      exchange.end(failure?.status ?? 200, failure);
+      this.#calls.delete(call);
+      call.end(failure?.status ?? 200, failure);
     }
   }
 
@@ -98,14 +98,14 @@ export class InferenceStream {
   async #send(outcome: Outcome): Promise<void> {
     if (this.#state === 'ended') return;
     if (outcome instanceof GatewayError) this.#end(outcome);
-    else await new Promise((resolve) => this.call.write(outcome, resolve));
+    else await new Promise((resolve) => this.wire.write(outcome, resolve));
   }
 
   #advance(): void {
     const hasRoom =
       this.#inFlight < MAX_IN_FLIGHT && this.#bytesInFlight < this.runtime.deployment.settings.server.maxBodySize;
-    if (this.#state === 'reading' && hasRoom) this.call.resume();
-    else this.call.pause();
+    if (this.#state === 'reading' && hasRoom) this.wire.resume();
+    else this.wire.pause();
     if (this.#inFlight > 0) return;
     if (this.#state === 'half-closed') this.#end();
     if (this.#state === 'draining') this.#end(DRAINING);
@@ -113,13 +113,13 @@ export class InferenceStream {
 
   #end(error?: GatewayError): void {
     this.#abandon();
-    if (error) this.call.emit('error', statusOf(error));
-    else this.call.end();
+    if (error) this.wire.emit('error', statusOf(error));
+    else this.wire.end();
   }
 
   #abandon(): void {
     this.#state = 'ended';
-    this.call.pause();
-    for (const { cancellation } of this.#exchanges) cancellation.cancel(reasonOf(this.call));
+    this.wire.pause();
+    for (const { cancellation } of this.#calls) cancellation.cancel(reasonOf(this.wire));
   }
 }

@@ -2,8 +2,8 @@ import type { Readable } from 'node:stream';
 import { GatewayError, quote, toGatewayError } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import { type HttpHeaders, type HttpReply, type HttpRequest, NO_BODY } from '../../core/message.js';
-import type { Call, Frontend, InferenceRoute, LookupRoute } from '../../protocols/http.js';
-import type { Exchange } from '../../runtime/call.js';
+import type { Frontend, InferenceRoute, LookupRoute, RoutedMessage } from '../../protocols/http.js';
+import type { Call } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { BodyReader, compressed } from './body.js';
@@ -29,10 +29,10 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
   const bodies = new BodyReader();
 
   return async (arrival) => {
-    const exchange = runtime.begin((name) => arrival.headers[name]);
-    const { deployment } = exchange;
+    const call = runtime.begin((name) => arrival.headers[name]);
+    const { deployment } = call;
     if (!routers.has(deployment)) routers.set(deployment, new Router(deployment.settings, port));
-    const visit = new Visit(arrival, exchange, routers.get(deployment)!, bodies);
+    const visit = new Visit(arrival, call, routers.get(deployment)!, bodies);
     let reply: HttpReply;
     let failure: GatewayError | undefined;
     try {
@@ -41,8 +41,8 @@ export function createHandler(runtime: Runtime, port?: number): (arrival: Arriva
       failure = toGatewayError(error);
       reply = visit.refuse(failure);
     }
-    const headers = Object.assign(exchange.replyHeaders(), reply.headers);
-    exchange.end(reply.status, failure);
+    const headers = Object.assign(call.replyHeaders(), reply.headers);
+    call.end(reply.status, failure);
     return { status: reply.status, headers, body: reply.body, tail: reply.tail };
   };
 }
@@ -56,7 +56,7 @@ class Visit {
 
   constructor(
     private readonly arrival: Arrival,
-    private readonly exchange: Exchange,
+    private readonly call: Call,
     private readonly router: Router,
     private readonly bodies: BodyReader,
   ) {
@@ -69,8 +69,8 @@ class Visit {
   answer(accepting: boolean): Promise<HttpReply> {
     const candidates = this.#candidates();
     const { route } = candidates[0]!;
-    if ('answer' in route && route.open) this.exchange.identify();
-    else this.exchange.authenticate();
+    if ('answer' in route && route.open) this.call.identify();
+    else this.call.authenticate();
     return 'answer' in route ? this.#lookUp(candidates, accepting) : this.#infer(candidates);
   }
 
@@ -94,7 +94,7 @@ class Visit {
     const candidates = routes.filter(({ route }) => route.methods.includes(method));
     this.#possible = candidates.length > 0 ? candidates : routes;
     if (candidates.length > 0) return candidates;
-    this.exchange.authenticate();
+    this.call.authenticate();
     const allowed = [...new Set(routes.flatMap(({ route }) => route.methods))].join(' or ');
     if (allowed) throw new GatewayError('method_not_allowed', `${method} is not allowed here; use ${allowed}`);
     throw new GatewayError('not_found', `no route ${quote(this.#path)}; /openapi.json lists them`);
@@ -114,67 +114,67 @@ class Visit {
   #body(): Promise<Buffer> | Buffer {
     const { method, headers, body } = this.arrival;
     if (!body || method === 'GET' || method === 'HEAD') return NO_BODY;
-    return this.bodies.read(body, headers, this.exchange.deployment.settings.server.maxBodySize);
+    return this.bodies.read(body, headers, this.call.deployment.settings.server.maxBodySize);
   }
 
   async #lookUp(candidates: readonly Candidate[], accepting: boolean): Promise<HttpReply> {
-    const { exchange } = this;
-    const { models, settings } = exchange.deployment;
+    const { call } = this;
+    const { models, settings } = call.deployment;
     const message = this.#message(candidates, await this.#body());
-    const name = namedModel(candidates[0]!, message, exchange);
+    const name = namedModel(candidates[0]!, message, call);
     const chosen = this.#choose(candidates, message, name === undefined ? undefined : models.get(name)?.protocol);
     const { mountModel, version, label } = chosen;
     const route = chosen.route as LookupRoute;
     // A probe under the mount of a model that does not exist must fail, for those who may know that.
-    if (mountModel !== undefined && !(route.open && settings.auth)) exchange.model(mountModel);
+    if (mountModel !== undefined && !(route.open && settings.auth)) call.model(mountModel);
     return route.answer({
       message,
       selector: { version, label },
       accepting,
-      model: () => exchange.model(name ?? noModel(chosen, exchange)),
-      models: () => exchange.models().filter((model) => mountModel === undefined || model.name === mountModel),
+      model: () => call.model(name ?? noModel(chosen, call)),
+      models: () => call.models().filter((model) => mountModel === undefined || model.name === mountModel),
     });
   }
 
   async #infer(candidates: readonly Candidate[]): Promise<HttpReply> {
-    const { exchange } = this;
+    const { call } = this;
     // The model is found before the body is read, where it can be, so that a refused body counts against it.
     const head = this.#message(candidates, NO_BODY);
-    const name = namedModel(candidates[0]!, head, exchange);
-    let model = name === undefined ? undefined : exchange.model(name);
+    const name = namedModel(candidates[0]!, head, call);
+    let model = name === undefined ? undefined : call.model(name);
     let message: HttpRequest;
     try {
       message = this.#message(candidates, await this.#body());
     } catch (error) {
-      if (model) exchange.aimAt(model, this.#choose(candidates, head, model.protocol).frontend.name);
+      if (model) call.aimAt(model, this.#choose(candidates, head, model.protocol).frontend.name);
       throw error;
     }
-    this.arrival.onClose(() => exchange.cancellation.cancel(GONE));
+    this.arrival.onClose(() => call.cancellation.cancel(GONE));
     if (!model) {
       const likely = this.#choose(candidates, message, undefined);
-      model = exchange.model((await modelInBody(candidates, message)) ?? noModel(likely, exchange));
+      model = call.model((await modelInBody(candidates, message)) ?? noModel(likely, call));
     }
     const chosen = this.#choose(candidates, message, model.protocol);
     const { frontend, route, label } = chosen;
-    exchange.aimAt(model, frontend.name);
+    call.aimAt(model, frontend.name);
 
     const { operation } = route as InferenceRoute;
-    const call: Call = { message, operation, model, maxBytes: exchange.deployment.settings.server.maxBodySize };
-    const payload = decodingOnce(frontend, call);
+    const routed: RoutedMessage = { message, operation, model, maxBytes: call.deployment.settings.server.maxBodySize };
+    const payload = decodingOnce(frontend, routed);
     const version = namedVersion(chosen, message);
     const size = message.body.length;
-    const incoming = { protocol: protocolOf(frontend), operation, version, label, message, size, payload };
-    const response = await exchange.infer(model, incoming);
+    const unbound = { protocol: protocolOf(frontend), operation, version, label, message, size, payload };
+    const response = await call.infer(model, unbound);
 
-    let reply = response.relay ?? frontend.encode(response, await payload(), call);
+    let reply = response.relay ?? frontend.encode(response, await payload(), routed);
     if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
     const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
     return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
   }
 }
 
-function decodingOnce(frontend: Frontend, call: Call): () => Promise<Payload> {
-  const decode = async (): Promise<Payload> => frontend.decode(call);
+function decodingOnce(frontend: Frontend, routed: RoutedMessage): () => Promise<Payload> {
+  const decode = async (): Promise<Payload> => frontend.decode(routed);
   let payload: Promise<Payload> | undefined;
   return () => {
     payload ??= decode();

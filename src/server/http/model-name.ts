@@ -1,14 +1,14 @@
 import { badRequest } from '../../core/errors.js';
 import type { HttpRequest } from '../../core/message.js';
-import type { Exchange } from '../../runtime/call.js';
+import type { Call } from '../../runtime/call.js';
 import type { Candidate } from './router.js';
 
 // The many places in which a request may say which model it means.
 
 /** The model that the path, the mount, the query or a header names; else the only one that the caller may use. */
-export function namedModel(candidate: Candidate, message: HttpRequest, exchange: Exchange): string | undefined {
+export function namedModel(candidate: Candidate, message: HttpRequest, call: Call): string | undefined {
   const { mountModel, path } = candidate;
-  const { models } = exchange.deployment;
+  const { models } = call.deployment;
   const target = message.headers['x-amzn-sagemaker-target-model']?.replace(/\.tar\.gz$/, '');
   // A SageMaker endpoint may hold many models, and its callers then name one by its archive.
   const model = path.startsWith('/endpoints/') ? (target ?? candidate.model) : candidate.model;
@@ -16,7 +16,7 @@ export function namedModel(candidate: Candidate, message: HttpRequest, exchange:
   if (model !== undefined) return mountModel !== undefined && !models.has(model) ? mountModel : model;
   const named = mountModel ?? parameterOf(message, 'model_name') ?? target;
   if (named !== undefined) return named;
-  const usable = exchange.models();
+  const usable = call.models();
   return usable.length === 1 ? usable[0]!.name : undefined;
 }
 
@@ -24,8 +24,8 @@ export async function modelInBody(candidates: readonly Candidate[], message: Htt
   return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName?.(message);
 }
 
-export function noModel({ frontend, path }: Candidate, exchange: Exchange): never {
-  const urls = exchange.models().map(({ name }) => `/${frontend.name}/${encodeURIComponent(name)}${path}`);
+export function noModel({ frontend, path }: Candidate, call: Call): never {
+  const urls = call.models().map(({ name }) => `/${frontend.name}/${encodeURIComponent(name)}${path}`);
   throw badRequest(`this path names no model; add ?model_name=NAME, or use ${urls.slice(0, 20).join(' or ')}`);
 }
 

@@ -11,7 +11,7 @@ import { statsOf } from '../../console/stats.js';
 import { type GatewayError, toGatewayError } from '../../core/errors.js';
 import { VERSION } from '../../core/version.js';
 import type { Model } from '../../model/model.js';
-import type { Exchange } from '../../runtime/call.js';
+import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { App } from './app.js';
 import { BodyReader } from './body.js';
@@ -50,52 +50,52 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   const bodies = new BodyReader();
 
   /** `answer` gives JSON text. */
-  const guarded = (answer: (exchange: Exchange, c: Context) => Promise<string>) => async (c: Context) => {
-    const exchange = runtime.begin((name) => c.req.header(name));
+  const guarded = (answer: (call: Call, c: Context) => Promise<string>) => async (c: Context) => {
+    const call = runtime.begin((name) => c.req.header(name));
     let failure: GatewayError | undefined;
     let text: string;
     try {
-      exchange.authenticate();
-      text = await answer(exchange, c);
+      call.authenticate();
+      text = await answer(call, c);
     } catch (error) {
       failure = toGatewayError(error);
       text = JSON.stringify({ error: failure.message });
     }
     const status = failure?.status ?? 200;
-    const headers = new Headers({ ...DATA_HEADERS, ...exchange.replyHeaders() });
+    const headers = new Headers({ ...DATA_HEADERS, ...call.replyHeaders() });
     if (status === 401) headers.set('www-authenticate', 'Bearer');
-    exchange.end(status, failure);
+    call.end(status, failure);
     return new Response(text, { status, headers });
   };
 
   app.get(
     '/openapi.json',
-    guarded((exchange) => document(exchange, exchange.models(), '.')),
+    guarded((call) => document(call, call.models(), '.')),
   );
   app.get(
     '/openapi/:file',
-    guarded((exchange, c) => document(exchange, [exchange.model(c.req.param('file')!.replace(/\.json$/, ''))], '..')),
+    guarded((call, c) => document(call, [call.model(c.req.param('file')!.replace(/\.json$/, ''))], '..')),
   );
   app.get('/ui/api/models', guarded(modelList));
   app.get(
     '/ui/api/models/:model',
-    guarded(async (exchange, c) => JSON.stringify(await detailOf(exchange.model(c.req.param('model')!), exchange))),
+    guarded(async (call, c) => JSON.stringify(await detailOf(call.model(c.req.param('model')!), call))),
   );
   app.post(
     '/ui/api/models/:model/request',
-    guarded(async (exchange, c) => {
-      const model = exchange.model(c.req.param('model')!);
-      const limit = Math.min(MAX_DRAFT_BYTES, exchange.deployment.settings.server.maxBodySize);
+    guarded(async (call, c) => {
+      const model = call.model(c.req.param('model')!);
+      const limit = Math.min(MAX_DRAFT_BYTES, call.deployment.settings.server.maxBodySize);
       const draft = await bodies.read(c.env?.incoming ?? Readable.from(c.req.raw.body ?? []), c.req.header(), limit);
       return JSON.stringify(
-        await compose(await profileOf(model, exchange.deployment), new TextDecoder().decode(draft), isKeyed(exchange)),
+        await compose(await profileOf(model, call.deployment), new TextDecoder().decode(draft), isKeyed(call)),
       );
     }),
   );
   app.get(
     '/ui/api/stats',
-    guarded(async (exchange) => {
-      const names = exchange.models().map(({ name }) => name);
+    guarded(async (call) => {
+      const names = call.models().map(({ name }) => name);
       return JSON.stringify(statsOf(await scrape(), names));
     }),
   );
@@ -106,20 +106,20 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   app.get('/ui/:file', (c) => staticFile(c, c.req.param('file')));
 }
 
-async function document(exchange: Exchange, models: readonly Model[], root: string): Promise<string> {
-  const profiles = await Promise.all(models.map((model) => profileOf(model, exchange.deployment)));
-  return jsonText(await openApiDocument(profiles, { root, keyed: isKeyed(exchange) }));
+async function document(call: Call, models: readonly Model[], root: string): Promise<string> {
+  const profiles = await Promise.all(models.map((model) => profileOf(model, call.deployment)));
+  return jsonText(await openApiDocument(profiles, { root, keyed: isKeyed(call) }));
 }
 
-async function modelList(exchange: Exchange): Promise<string> {
-  const summaries = exchange
+async function modelList(call: Call): Promise<string> {
+  const summaries = call
     .models()
     .map(async (model) => ({ name: model.name, ready: (await ifPrompt(model.ready())) ?? false }));
-  const list: ModelList = { version: VERSION, keyed: isKeyed(exchange), models: await Promise.all(summaries) };
+  const list: ModelList = { version: VERSION, keyed: isKeyed(call), models: await Promise.all(summaries) };
   return JSON.stringify(list);
 }
 
-function isKeyed({ deployment }: Exchange): boolean {
+function isKeyed({ deployment }: Call): boolean {
   return deployment.settings.auth !== undefined;
 }
 

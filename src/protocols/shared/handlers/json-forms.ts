@@ -6,7 +6,7 @@ import type { InferRequest, InferResponse, Payload } from '../../../core/inferen
 import { isList, isObject, type Json } from '../../../core/json.js';
 import { commonRows } from '../../../core/rows.js';
 import { BINARY, type Tensor } from '../../../core/tensor.js';
-import type { Call } from '../../http.js';
+import type { RoutedMessage } from '../../http.js';
 import { objectAt, optional, without } from '../json/fields.js';
 import {
   readColumns,
@@ -38,18 +38,18 @@ export function bytesOptionOf({ extras }: InferRequest): ViewOptions {
 }
 
 /** Completes a payload that was read from JSON, in which a handler may take any value at all. */
-export function asHandlerJson(payload: Payload, call: Call): Promise<Payload> {
+export function asHandlerJson(payload: Payload, routed: RoutedMessage): Promise<Payload> {
   const usesB64 = payload.inputs.some(({ mediaType }) => mediaType === BINARY);
   const extras = usesB64 ? new Map([[USES_B64, true]]) : undefined;
-  return withoutStockName({ ...payload, freeForm: true, extras }, call);
+  return withoutStockName({ ...payload, freeForm: true, extras }, routed);
 }
 
-export async function readJsonForm(json: Json, call: Call): Promise<Payload> {
-  return asHandlerJson(await readLayout(json, call), call);
+export async function readJsonForm(json: Json, routed: RoutedMessage): Promise<Payload> {
+  return asHandlerJson(await readLayout(json, routed), routed);
 }
 
-async function readLayout(json: Json, call: Call): Promise<Payload> {
-  if (isList(json)) return { ...(await readList(json, 'the body', call)), form: 'array' };
+async function readLayout(json: Json, routed: RoutedMessage): Promise<Payload> {
+  if (isList(json)) return { ...(await readList(json, 'the body', routed)), form: 'array' };
   const key = isObject(json) ? ['inputs', 'instances'].find((name) => json.has(name)) : undefined;
   if (!isObject(json) || key === undefined) return { ...readItem(json), form: 'json' };
 
@@ -60,17 +60,17 @@ async function readLayout(json: Json, call: Call): Promise<Payload> {
   const parameters = given?.size ? given : undefined;
   const value = json.get(key)!;
   if (key === 'instances' || isList(value))
-    return { ...(await readList(value, quote(key), call)), form: key, parameters };
+    return { ...(await readList(value, quote(key), routed)), form: key, parameters };
   if (isObject(value) && value.size > 0 && [...value.values()].every(isList)) {
     return { ...readColumns(value), form: 'columns', parameters };
   }
   return { ...readItem(value), form: 'item', parameters };
 }
 
-async function readList(json: Json, where: string, call: Call): Promise<Payload> {
+async function readList(json: Json, where: string, routed: RoutedMessage): Promise<Payload> {
   const rows = readRows(json, where);
   if (rows.inputs[0]!.shape[0] === 0) throw badRequest(`${where} is an empty list; send at least one row`);
-  return !rows.named && (await isOneRow(rows.inputs, call)) ? readItem(json) : rows;
+  return !rows.named && (await isOneRow(rows.inputs, routed)) ? readItem(json) : rows;
 }
 
 /** Whether even a lone input goes under its name. */

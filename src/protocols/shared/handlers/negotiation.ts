@@ -7,7 +7,7 @@ import type { InferRequest, InferResponse, Payload } from '../../../core/inferen
 import type { HttpMessage, HttpReply } from '../../../core/message.js';
 import { stackIfExact } from '../../../core/table.js';
 import { JSON_ROWS, type Tensor } from '../../../core/tensor.js';
-import type { Call } from '../../http.js';
+import type { RoutedMessage } from '../../http.js';
 import { jsonOf } from '../http/failure.js';
 import { jsonMessage } from '../http/messages.js';
 import { optional, stringAt } from '../json/fields.js';
@@ -34,25 +34,27 @@ export function oneRowPerCall(request: InferRequest): boolean {
   return isItemForm(request.form) && hasBatchAxis(request);
 }
 
-export async function readArrays(inputs: readonly Tensor[], form: string, call: Call): Promise<Payload> {
+export async function readArrays(inputs: readonly Tensor[], form: string, routed: RoutedMessage): Promise<Payload> {
   if (inputs.length === 0) throw badRequest(`the ${form} holds no arrays; send at least one`);
   // A lone array has whatever name its writer happened to give it.
-  const lone = inputs.length === 1 && inputs[0]!.name !== '' && (await signatureOf(call)).inputs.length === 1;
+  const lone = inputs.length === 1 && inputs[0]!.name !== '' && (await signatureOf(routed)).inputs.length === 1;
   const arrays = lone ? [{ ...inputs[0]!, name: '' }] : inputs;
-  return (await isOneRow(arrays, call)) ? { inputs: arrays.map(addAxis), item: true, form } : { inputs: arrays, form };
+  return (await isOneRow(arrays, routed))
+    ? { inputs: arrays.map(addAxis), item: true, form }
+    : { inputs: arrays, form };
 }
 
 /** Whether an unlabelled array file is to be opened. Any other model gets its bytes untouched. */
-export async function takesNumbers(call: Call): Promise<boolean> {
-  return (await signatureOf(call)).inputs.some(({ datatype }) => datatype !== undefined && datatype !== 'BYTES');
+export async function takesNumbers(routed: RoutedMessage): Promise<boolean> {
+  return (await signatureOf(routed)).inputs.some(({ datatype }) => datatype !== undefined && datatype !== 'BYTES');
 }
 
 /** Adds the headers that shape a handler's answer to the payload's `extras`. */
-export async function withHandlerHeaders(payload: Payload, call: Call, accept: string): Promise<Payload> {
+export async function withHandlerHeaders(payload: Payload, routed: RoutedMessage, accept: string): Promise<Payload> {
   const extras = new Map(payload.extras);
   // A model with a signature gives tensors, so callers that accept different types can share a call.
-  if ((await signatureOf(call)).inputs.length === 0) extras.set('accept', accept);
-  const attributes = call.message.headers[CUSTOM_ATTRIBUTES];
+  if ((await signatureOf(routed)).inputs.length === 0) extras.set('accept', accept);
+  const attributes = routed.message.headers[CUSTOM_ATTRIBUTES];
   if (attributes !== undefined) extras.set(CUSTOM_ATTRIBUTES, attributes);
   return extras.size > 0 ? { ...payload, extras } : payload;
 }
