@@ -5,10 +5,10 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
+COPY proto proto
 COPY src src
 COPY ui ui
 RUN npm run build && npm prune --omit=dev --ignore-scripts
-COPY proto proto
 COPY config config
 
 FROM node:24-bookworm-slim

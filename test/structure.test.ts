@@ -1,33 +1,58 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
+import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from './support/gateway.js';
 
 const SOURCE = join(ROOT, 'src');
 
-/** Each relative import under a folder of src/, with both ends as paths from there. */
-function importsUnder(folder) {
-  const files = readdirSync(join(SOURCE, folder), { recursive: true, encoding: 'utf8' })
-    .filter((name) => name.endsWith('.ts') && !name.endsWith('.test.ts'))
-    .map((name) => join(SOURCE, folder, name));
-  const imports = files.flatMap((file) =>
-    Array.from(readFileSync(file, 'utf8').matchAll(/\b(?:from |import[ (])'(\.[^']*)'/g), ([, path]) => ({
-      from: relative(SOURCE, file).split(sep),
-      to: relative(SOURCE, join(dirname(file), path)).split(sep),
-    })),
-  );
-  expect(imports.length).toBeGreaterThan(0);
-  return imports;
-}
+/** As the architecture page lists them. Each imports only from those before it. */
+const ORDER = Array.from(
+  readFileSync(join(ROOT, 'docs/architecture.md'), 'utf8').matchAll(/^\| `([a-z]+)\/` \|/gm),
+  ([, folder]) => folder,
+);
 
-test('the core imports no other folder', () => {
-  expect(importsUnder('core').filter(({ to }) => to[0] !== 'core')).toEqual([]);
+/** What each source file imports from src/, types and lazy imports included. */
+const IMPORTS = new Map(
+  readdirSync(SOURCE, { recursive: true, encoding: 'utf8' })
+    .map((name) => name.replaceAll('\\', '/'))
+    .filter((name) => /(?<!\.test)\.ts$/.test(name) && !name.includes('/generated/'))
+    .map((name) => {
+      const found = readFileSync(join(SOURCE, name), 'utf8').matchAll(/\b(?:from |import[ (])'(\.[^']*)\.js'/g);
+      const files = Array.from(found, ([, path]) => posix.join(posix.dirname(name), `${path}.ts`));
+      return [name, files.filter((file) => !file.startsWith('..'))];
+    }),
+);
+const EDGES = [...IMPORTS].flatMap(([from, files]) => files.map((to) => ({ from, to })));
+
+test('the architecture page lists every folder', () => {
+  const folders = readdirSync(SOURCE, { withFileTypes: true }).filter((entry) => entry.isDirectory());
+  expect(ORDER.toSorted()).toEqual(folders.map(({ name }) => name).sort());
+  expect(EDGES.length).toBeGreaterThan(IMPORTS.size);
 });
 
-test('no protocol imports another, and what they share imports none', () => {
-  const strays = importsUnder('protocols').filter(
-    ({ from, to }) =>
-      from.length > 2 && to[0] === 'protocols' && ![from[1], 'shared', 'http.js', 'grpc.js'].includes(to[1]),
-  );
+test('a folder imports only from those above it', () => {
+  const rank = (file) => (file === 'index.ts' ? ORDER.length : ORDER.indexOf(file.split('/')[0]));
+  expect(EDGES.filter(({ from, to }) => rank(to) > rank(from))).toEqual([]);
+});
+
+test('no file imports itself by way of others', () => {
+  const done = new Set();
+  const cycles = [];
+  const visit = (file, trail) => {
+    if (trail.includes(file)) cycles.push([...trail.slice(trail.indexOf(file)), file].join(' > '));
+    else if (!done.has(file)) {
+      for (const next of IMPORTS.get(file) ?? []) visit(next, [...trail, file]);
+      done.add(file);
+    }
+  };
+  for (const file of IMPORTS.keys()) visit(file, []);
+  expect(cycles).toEqual([]);
+});
+
+test("only the registry imports a protocol's folder", () => {
+  const protocolOf = (file) => /^protocols\/(?!shared)([^/]+)\//.exec(file)?.[1];
+  const strays = EDGES.filter(({ to }) => protocolOf(to))
+    .filter(({ from, to }) => protocolOf(from) !== protocolOf(to))
+    .filter(({ from, to }) => !(from === 'protocols/registry.ts' && to.endsWith('/index.ts')));
   expect(strays).toEqual([]);
 });

@@ -2,7 +2,8 @@ import type { BackendSettings, RemoteSettings } from '../config/backend-schema.j
 import { fingerprintOf } from '../config/files.js';
 import type { Clock } from '../core/clock.js';
 import type { Replica, Traits } from '../core/replica.js';
-import { httpBackend } from '../protocols/backends.js';
+import { backendTypeOf } from '../protocols/derived.js';
+import type { GrpcType, HttpType } from '../protocols/descriptor.js';
 import type { Peer } from './balancing/balancer.js';
 import { ReplicaSet } from './balancing/replica-set.js';
 import { Roster } from './balancing/roster.js';
@@ -28,20 +29,21 @@ export function upstreamFingerprint(settings: BackendSettings): string {
 export async function openUpstream(name: string, settings: BackendSettings, env: Environment): Promise<Upstream> {
   const { log, metrics, clock } = env;
   const common = { settings, fingerprint: upstreamFingerprint(settings), users: 0 };
-  if (settings.type === 'onnx') {
-    const [{ openOnnx }, { ONNX_TRAITS }] = await Promise.all([
-      import('./local/replica.js'),
-      import('../protocols/onnx/traits.js'),
-    ]);
-    const replica = await openOnnx(settings, (message) => log.warn({ backend: name }, message));
-    return { ...common, traits: ONNX_TRAITS, replica, peers: () => [] };
+  const type = backendTypeOf(settings);
+  if (type.transport === 'local') {
+    const { openLocal } = await import('./local/replica.js');
+    const traits = type.open(settings);
+    const replica = await openLocal(traits, (message) => log.warn({ backend: name }, message));
+    return { ...common, traits, replica, peers: () => [] };
   }
-  const { traits, connect } = await transportOf(settings, clock);
+
+  const remote = settings as RemoteSettings;
+  const { traits, connect } = await transportOf(type, remote, clock);
   const roster = new Roster({
-    endpoints: endpointsOf(settings),
+    endpoints: endpointsOf(remote),
     connect,
-    resolve: settings.dns ? env.resolve : undefined,
-    intervalMs: settings.healthInterval,
+    resolve: remote.dns ? env.resolve : undefined,
+    intervalMs: remote.healthInterval,
     clock,
     onChange(peer, up) {
       log[up ? 'info' : 'warn']({ backend: name, replica: peer.name }, up ? 'replica is back' : 'replica is ejected');
@@ -57,20 +59,15 @@ interface Transport {
   connect(endpoint: Endpoint): Replica;
 }
 
-async function transportOf(settings: RemoteSettings, clock: Clock): Promise<Transport> {
-  const backend = httpBackend(settings);
-  if (!backend) return grpcTransport(settings, clock);
-  if (settings.url.some((url) => !url.startsWith('http')))
-    throw new Error(`a ${settings.type} backend needs an http(s) URL`);
-  return { traits: backend, connect: (endpoint) => new HttpReplica(backend, settings, endpoint) };
-}
-
-/** Imported on demand, so that a gateway without gRPC never loads its libraries. */
-async function grpcTransport(settings: RemoteSettings, clock: Clock): Promise<Transport> {
+async function transportOf(type: HttpType | GrpcType, settings: RemoteSettings, clock: Clock): Promise<Transport> {
+  if (type.transport === 'http') {
+    if (settings.url.some((url) => !url.startsWith('http')))
+      throw new Error(`a ${type.type} backend needs an http(s) URL`);
+    const backend = type.open(settings);
+    return { traits: backend, connect: (endpoint) => new HttpReplica(backend, settings, endpoint) };
+  }
+  // Imported on demand, so that a gateway without gRPC never loads its libraries.
   const { GrpcReplica } = await import('./grpc/replica.js');
-  const backend =
-    settings.type === 'v2-grpc'
-      ? (await import('../protocols/v2/grpc-backend.js')).v2GrpcBackend
-      : (await import('../protocols/tfserving/grpc-backend.js')).tfservingGrpcBackend;
+  const backend = await type.open(settings);
   return { traits: backend, connect: (endpoint) => new GrpcReplica(backend, settings, endpoint, clock) };
 }

@@ -35,7 +35,7 @@ export async function serve(source: Source, overrides: Overrides = {}): Promise<
   await host.announce();
 }
 
-/** A primary serves nothing itself, so it is spared loading the protocols. */
+/** A primary serves nothing itself, so it is spared loading the listeners and the backends' clients. */
 async function start(settings: Settings): Promise<Host> {
   if (settings.server.workers > 1) return (await import('../server/process/cluster.js')).Cluster.start(settings);
   return (await import('../server/process/host.js')).startHost(settings);

@@ -1,4 +1,3 @@
-import type { ImageSettings } from '../config/model-schema.js';
 import { store } from '../core/cast.js';
 import { allocate, isFloat, type NumericData } from '../core/datatype.js';
 import { badRequest, GatewayError } from '../core/errors.js';
@@ -9,6 +8,7 @@ import { decode, measure } from './image/decode.js';
 import { openImageFile, sniffFormat } from './image/file.js';
 import { frame, type Layout, layoutOf, shapeOf } from './image/layout.js';
 import { resample, workingSize } from './image/resample.js';
+import type { ImageSettings } from './image/settings.js';
 
 const DEFAULT_MAX_PIXELS = 50_000_000;
 /** A tiny file becomes a full-size tensor, so the body limit does not bound these. */

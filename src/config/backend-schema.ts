@@ -1,5 +1,8 @@
 import { z } from 'zod';
 import { count, file, headerName, headerValue, positiveDuration, size } from '../core/units.js';
+import type { RegisteredBackend } from '../protocols/derived.js';
+import { BACKEND_TYPES } from '../protocols/derived.js';
+import type { BackendType, LocalType } from '../protocols/descriptor.js';
 
 const url = z.string().refine((text) => {
   const parsed = URL.parse(text);
@@ -28,40 +31,31 @@ const remote = {
   healthInterval: positiveDuration.prefault('5s').describe('How often replicas are checked and names resolved.'),
 };
 
-const plain = z.strictObject({
-  type: z.enum(['v2', 'v2-grpc', 'tfserving', 'tfserving-grpc', 'kserve-v1', 'seldon', 'djl']),
-  ...remote,
-});
+type SchemaOf<Type> = Type extends BackendType
+  ? z.ZodObject<
+      { type: z.ZodLiteral<Type['type']> } & (Type extends LocalType ? unknown : typeof remote) & Type['keys'],
+      z.core.$strict
+    >
+  : never;
+type Schemas = SchemaOf<RegisteredBackend>;
 
-const mlflow = z.strictObject({
-  type: z.enum(['mlflow', 'mlflow1']),
-  ...remote,
-  mlmodel: file.optional().describe("The model's `MLmodel` file, from which its signature is read."),
-});
+/** Types with the same keys share a branch, which keeps the JSON Schema and the reference page short. */
+function branches(): z.ZodObject[] {
+  const groups: { types: string[]; keys: z.ZodRawShape }[] = [];
+  for (const { type, transport, keys: own } of BACKEND_TYPES) {
+    const keys: z.ZodRawShape = transport === 'local' ? own : { ...remote, ...own };
+    const within = (a: z.ZodRawShape, b: z.ZodRawShape) => Object.keys(a).every((key) => a[key] === b[key]);
+    const alike = groups.find((group) => within(group.keys, keys) && within(keys, group.keys));
+    if (alike) alike.types.push(type);
+    else groups.push({ types: [type], keys });
+  }
+  return groups.map(({ types, keys }) => z.strictObject({ type: z.enum(types), ...keys }));
+}
 
-const torchserve = z.strictObject({
-  type: z.literal('torchserve'),
-  ...remote,
-  token: headerValue.optional().describe("TorchServe's inference key."),
-  envelope: z.enum(['json', 'kserve']).optional().describe("The server's `service_envelope`, if it has one."),
-});
-
-const sagemaker = z.strictObject({
-  type: z.literal('sagemaker'),
-  ...remote,
-  multiModel: z.boolean().default(false).describe('Call `/models/{name}/invoke` instead of `/invocations`.'),
-});
-
-const onnx = z.strictObject({
-  type: z.literal('onnx'),
-  path: file.describe('The `.onnx` file.'),
-  intraOpThreads: count.optional().describe("Threads within one operator. ONNX Runtime's default is one per core."),
-  interOpThreads: count.optional().describe('Threads across operators. Setting it runs independent ones in parallel.'),
-  executionProviders: z.array(z.string()).min(1).default(['cpu']).describe('In order of preference.'),
-});
-
-export const backendSchema = z.discriminatedUnion('type', [plain, mlflow, torchserve, sagemaker, onnx]);
+export const backendSchema = z.discriminatedUnion('type', branches() as [z.ZodObject]) as unknown as z.ZodType<
+  z.output<Schemas>,
+  z.input<Schemas>
+>;
 
 export type BackendSettings = z.output<typeof backendSchema>;
-export type OnnxSettings = z.output<typeof onnx>;
-export type RemoteSettings = Exclude<BackendSettings, OnnxSettings>;
+export type RemoteSettings = Extract<BackendSettings, { url: unknown }>;

@@ -1,26 +1,33 @@
 import { statSync } from 'node:fs';
-import { valueAt } from './issues.js';
-import type { Path } from './problems.js';
-import { entriesAt } from './references.js';
+import { z } from 'zod';
+import { FILE_SCHEMAS } from '../core/units.js';
+import type { Path } from './paths.js';
+import { entriesAt, valueAt } from './paths.js';
+import { configSchema } from './schema.js';
 
-/** Where a config names files; `*` is every key. */
-const FILE_KEYS = [
-  ...['cert', 'key', 'clientCa'].map((key) => ['server', 'tls', key]),
-  ...['ca', 'cert', 'key'].map((key) => ['backends', '*', 'tls', key]),
-  ['backends', '*', 'path'],
-  ['backends', '*', 'mlmodel'],
-  ['models', '*', 'labels'],
-];
+/** Where a schema has files; `*` is every key. */
+function patternsOf(schema: z.core.$ZodType): string[][] {
+  if (FILE_SCHEMAS.get(schema)) return [[]];
+  const below = (key: string, child: z.core.$ZodType) => patternsOf(child).map((rest) => [key, ...rest]);
+  if (schema instanceof z.ZodObject) return Object.entries(schema.shape).flatMap(([key, child]) => below(key, child));
+  if (schema instanceof z.ZodRecord) return below('*', schema.valueType);
+  if (schema instanceof z.ZodUnion) return schema.options.flatMap(patternsOf);
+  if (schema instanceof z.ZodPipe) return patternsOf(schema.in);
+  const { def } = schema._zod;
+  return 'innerType' in def ? patternsOf(def.innerType as z.core.$ZodType) : [];
+}
+
+const PATTERNS = [...new Map(patternsOf(configSchema).map((pattern) => [pattern.join(), pattern])).values()];
 
 /** The files that a config names, each with its place in the config. */
 export function filesOf(config: unknown): { path: Path; file: string }[] {
-  return FILE_KEYS.flatMap(([section, key, ...rest]) => {
-    const keys = key === '*' ? entriesAt(config, [section!]).map(([name]) => name) : [key!];
-    return keys.flatMap((name) => {
-      const path = [section!, name, ...rest];
-      const file = valueAt(config, path);
-      return typeof file === 'string' ? [{ path, file }] : [];
-    });
+  const step = (paths: Path[], key: string): Path[] =>
+    paths.flatMap((path) =>
+      key === '*' ? entriesAt(config, path).map(([name]) => [...path, name]) : [[...path, key]],
+    );
+  return PATTERNS.flatMap((pattern) => pattern.reduce(step, [[]])).flatMap((path) => {
+    const file = valueAt(config, path);
+    return typeof file === 'string' ? [{ path, file }] : [];
   });
 }
 

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { type Path, type Problem, suggest } from './problems.js';
+import type { Path } from './paths.js';
+import { valueAt } from './paths.js';
+import { type Problem, suggest } from './problems.js';
 import { configSchema } from './schema.js';
 
 type Issue = z.core.$ZodIssue;
@@ -69,12 +71,6 @@ function kindOf(expected: string): string {
 function notAmong(value: unknown, known: readonly string[]): string {
   if (typeof value !== 'string') return `expected one of ${known.join(', ')}`;
   return `unknown value${suggest(value, known)}`;
-}
-
-export function valueAt(root: unknown, path: Path): unknown {
-  const step = (value: unknown, key: string | number) =>
-    typeof value === 'object' && value !== null ? (value as Record<string | number, unknown>)[key] : undefined;
-  return path.reduce(step, root);
 }
 
 function branchesOf(schema: unknown): JsonSchema[] {

@@ -16,7 +16,8 @@ import {
 import { messageOf } from '../core/errors.js';
 import { JsonNumber } from '../core/json.js';
 import { parseConfig } from './parse.js';
-import { ConfigError, type Path, type Problem } from './problems.js';
+import type { Path } from './paths.js';
+import { ConfigError, type Problem } from './problems.js';
 import type { Settings } from './schema.js';
 
 export interface LoadedConfig {

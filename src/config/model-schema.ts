@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { imageSchema } from '../codecs/image/settings.js';
 import { jsonText, type Writable } from '../codecs/json/write.js';
 import { DATATYPES } from '../core/datatype.js';
 import { count, duration, file, headerName, positiveDuration, size } from '../core/units.js';
@@ -76,28 +77,36 @@ const cache = z.strictObject({
   maxSize: size.prefault('64MiB').describe('The most bytes kept for this model.'),
 });
 
-const perChannel = z.union([z.number().transform((one) => [one]), z.array(z.number()).min(1)]);
-
-const image = z.strictObject({
-  resize: count.optional().describe('Scale the shorter side to this, then crop the centre. Otherwise stretch to fit.'),
-  crop: count.optional().describe("The side of the centre crop, where the signature's size is variable."),
-  scale: z.number().optional().describe('Multiplies each 0-255 value. The default is 1/255 for floats, else 1.'),
-  mean: perChannel.optional().describe('Subtracted after scaling: one number, or one per channel.'),
-  std: perChannel.optional().describe('Divides last: one number, or one per channel.'),
-  maxPixels: count.default(50_000_000).describe('A larger image is a 413.'),
-});
-
-export const modelSchema = z.strictObject({
-  backend: name.optional().describe('The backend that runs it. A model has this or `split`.'),
-  upstreamModel: name.optional().describe("The backend's name for it, if that differs."),
-  version: name.default('1').describe('Its version, for a backend that knows none.'),
-  description: z.string().optional().describe('Shown in the console and the OpenAPI document.'),
+/** The keys that change what the backend is sent or the caller gets, so that with any of them no body is relayed. */
+const bindingKeys = {
   inputs: z.array(input).optional().describe("What it takes. Keys left out are filled from the backend's metadata."),
   outputs: z.array(output).optional().describe('What it gives, likewise.'),
   defaultOutputs: z.array(name).min(1).optional().describe('The outputs for a caller that names none.'),
   sendAs: z.string().optional().describe("The body layout for the backend, such as MLflow's `dataframe_split`."),
+  image: imageSchema
+    .optional()
+    .describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
+  labels: file.optional().describe('Class names: one per line, a JSON list, or a JSON object keyed by index.'),
+  topK: count.optional().describe('Answer with the best classes as a ranked label map, except over V2 and TF Serving.'),
+};
+
+/** The keys that mean something only for a model with a backend of its own. */
+const backendKeys = {
+  upstreamModel: name.optional().describe("The backend's name for it, if that differs."),
+  ...bindingKeys,
+  softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),
   batching: switchable(batching).describe('Merge concurrent calls. Only for models whose rows are independent.'),
   cache: switchable(cache).describe('Keep answers, and let identical calls in flight share one.'),
+};
+
+export const BINDING_KEYS = Object.keys(bindingKeys) as (keyof typeof bindingKeys)[];
+export const BACKEND_KEYS = Object.keys(backendKeys);
+
+export const modelSchema = z.strictObject({
+  backend: name.optional().describe('The backend that runs it. A model has this or `split`.'),
+  version: name.default('1').describe('Its version, for a backend that knows none.'),
+  description: z.string().optional().describe('Shown in the console and the OpenAPI document.'),
+  ...backendKeys,
   timeout: positiveDuration.prefault('30s').describe('One deadline over the queue, the call and any retry.'),
   maxQueue: count.default(1000).describe('The most requests held at once, waiting or running. More get a 503.'),
   maxQueueSize: size.prefault('256MiB').describe('The most request bytes held at once.'),
@@ -112,10 +121,6 @@ export const modelSchema = z.strictObject({
     })
     .optional()
     .describe('Ask another model too, and count how often the two agree.'),
-  image: image.optional().describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
-  labels: file.optional().describe('Class names: one per line, a JSON list, or a JSON object keyed by index.'),
-  softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),
-  topK: count.optional().describe('Answer with the best classes as a ranked label map, except over V2 and TF Serving.'),
   accepts: z.array(z.string()).optional().describe('The media types that it takes, for a server without metadata.'),
   example: jsonValue
     .optional()
@@ -125,4 +130,3 @@ export const modelSchema = z.strictObject({
 export type ModelSettings = z.output<typeof modelSchema>;
 export type PaddingSettings = z.output<typeof padding>;
 export type CacheSettings = z.output<typeof cache>;
-export type ImageSettings = z.output<typeof image>;

@@ -1,7 +1,8 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { filesOf } from './files.js';
-import { explainIssues, valueAt } from './issues.js';
+import { explainIssues } from './issues.js';
+import { valueAt } from './paths.js';
 import { ConfigError, type Problem } from './problems.js';
 import { checkReferences } from './references.js';
 import { configSchema, type Settings } from './schema.js';

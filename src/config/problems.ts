@@ -1,6 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-
-export type Path = readonly (string | number)[];
+import type { Path } from './paths.js';
 
 export interface Problem {
   readonly path: Path;

@@ -1,17 +1,7 @@
-import { valueAt } from './issues.js';
-import { type Path, type Problem, suggest } from './problems.js';
-
-/** Keys that only mean something for a model with a backend of its own. */
-const BACKEND_KEYS = [
-  ...['upstreamModel', 'inputs', 'outputs', 'defaultOutputs', 'sendAs', 'batching', 'cache'],
-  ...['image', 'labels', 'softmax', 'topK'],
-];
-
-export function entriesAt(config: unknown, path: Path): [string | number, unknown][] {
-  const value = valueAt(config, path);
-  if (Array.isArray(value)) return [...value.entries()];
-  return typeof value === 'object' && value !== null ? Object.entries(value) : [];
-}
+import { BACKEND_KEYS } from './model-schema.js';
+import type { Path } from './paths.js';
+import { entriesAt, valueAt } from './paths.js';
+import { type Problem, suggest } from './problems.js';
 
 /**
  * Checks how the parts of a config refer to each other. It reads the config as written, so that these problems

@@ -1,21 +1,9 @@
 import { z } from 'zod';
 import { count, duration, file, headerValue, port, positiveDuration, size } from '../core/units.js';
+import type { DialectName } from '../protocols/derived.js';
+import { DIALECTS } from '../protocols/derived.js';
 import { backendSchema } from './backend-schema.js';
 import { modelSchema } from './model-schema.js';
-
-const MOUNT_PROTOCOLS = [
-  'v2',
-  'tfserving',
-  'kserve-v1',
-  'seldon',
-  'mlflow',
-  'mlflow1',
-  'torchserve',
-  'djl',
-  'sagemaker',
-  'alibi-detect',
-  'json',
-] as const;
 
 const server = z.strictObject({
   host: z.string().default('127.0.0.1').describe('The address to listen on. Use 0.0.0.0 for every interface.'),
@@ -49,7 +37,7 @@ const mount = z.strictObject({
     .prefault('/')
     .describe("The base path. `/` on the main port replaces the root's dialect and default model."),
   port: port.optional().describe("A port of its own, to take over an old server's."),
-  protocol: z.enum(MOUNT_PROTOCOLS).describe('The protocol that it speaks.'),
+  protocol: z.enum(DIALECTS.map(({ name }) => name as DialectName)).describe('The protocol that it speaks.'),
   model: z.string().optional().describe('The model for paths that name none.'),
 });
 

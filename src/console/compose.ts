@@ -2,10 +2,10 @@ import { z } from 'zod';
 import type { Composed, Draft } from '../../ui/wire.js';
 import { parseJson } from '../codecs/json/read.js';
 import { badRequest } from '../core/errors.js';
+import { DIALECTS } from '../protocols/derived.js';
 import { allOutputs } from './detail.js';
 import type { Profile } from './examples/profile.js';
-import { PROTOCOLS, pathOf } from './examples/protocols.js';
-import { requestFor } from './examples/requests.js';
+import { pathOf, requestFor } from './examples/requests.js';
 import { curlLine, pythonLine } from './examples/snippets.js';
 
 const draftSchema: z.ZodType<Draft> = z.object({
@@ -21,8 +21,8 @@ const draftSchema: z.ZodType<Draft> = z.object({
 /** Turns what the user has entered into a request, and into the lines that send the same. It calls no model. */
 export async function compose(profile: Profile, draftText: string, keyed: boolean): Promise<Composed> {
   const { base, entry, protocol: name } = readDraft(draftText);
-  const protocol = PROTOCOLS.find((each) => each.name === name);
-  if (!protocol) throw badRequest(`"protocol" must be one of ${PROTOCOLS.map((each) => each.name).join(', ')}`);
+  const protocol = DIALECTS.find((each) => each.name === name);
+  if (!protocol) throw badRequest(`"protocol" must be one of ${DIALECTS.map((each) => each.name).join(', ')}`);
   const content =
     'row' in entry
       ? await requestFor(profile, protocol, parseJson(Buffer.from(entry.row)), allOutputs(profile))

@@ -3,11 +3,12 @@ import { jsonText } from '../codecs/json/write.js';
 import { isObject } from '../core/json.js';
 import type { InputSpec } from '../core/signature.js';
 import type { Model } from '../model/model.js';
+import { DIALECTS } from '../protocols/derived.js';
+import { fieldsOf } from '../protocols/shared/examples/layouts.js';
 import type { Call } from '../runtime/call.js';
 import { type Profile, profileOf } from './examples/profile.js';
-import { PROTOCOLS, pathOf } from './examples/protocols.js';
-import { exampleRequests } from './examples/requests.js';
-import { exampleRow, fieldsOf, takesJson, uploadTypes } from './examples/row.js';
+import { exampleRequests, pathOf } from './examples/requests.js';
+import { exampleRow, takesJson, uploadTypes } from './examples/row.js';
 
 /** Everything that the console shows about one model, but its traffic. */
 export async function detailOf(model: Model, call: Call): Promise<ModelDetail> {
@@ -23,11 +24,11 @@ export async function detailOf(model: Model, call: Call): Promise<ModelDetail> {
     fields: formFields(profile),
     uploads,
     prefersFile: uploads.length > 0 && settings.example === undefined && (knowsInputs || !takesJson(profile)),
-    protocols: PROTOCOLS.map((protocol) => ({
+    protocols: DIALECTS.map((protocol) => ({
       name: protocol.name,
       title: protocol.title,
       path: pathOf(protocol, profile),
-      uploads: protocol.uploads ?? false,
+      uploads: protocol.example.uploads ?? false,
     })),
     preferredProtocol: await preferredProtocol(profile),
   };

@@ -20,3 +20,12 @@ export async function mapLimited<Item, Result>(
   await Promise.all(Array.from({ length: Math.min(width, items.length) }, work));
   return results;
 }
+
+/** Does the work on the first call, and gives every call its outcome. */
+export function lazily<Result>(work: () => Result | Promise<Result>): () => Promise<Result> {
+  let result: Promise<Result> | undefined;
+  return () => {
+    result ??= (async () => work())();
+    return result;
+  };
+}

@@ -1,6 +1,9 @@
 /** Header names are in lower case. */
 export type HttpHeaders = Readonly<Record<string, string | undefined>>;
 
+/** Looks a header up by such a name, on any transport. */
+export type HeaderLookup = (name: string) => string | undefined;
+
 export interface HttpMessage {
   readonly headers: HttpHeaders;
   /** Whole, and already inflated. */

@@ -32,3 +32,18 @@ export interface Context {
 export type Service<Request = InferRequest> = (request: Request, context: Context) => Promise<InferResponse>;
 
 export type Layer<Request = InferRequest> = (next: Service<Request>) => Service<Request>;
+
+/** A layer below the binding. Where no layer needs the values, a body may be relayed without being parsed. */
+export type BoundLayer = Layer & { readonly needsValues: boolean };
+
+export function boundLayer({ needsValues }: { readonly needsValues: boolean }, layer: Layer): BoundLayer {
+  return Object.assign(layer, { needsValues });
+}
+
+/** The first layer is the outermost. */
+export function stack<Request>(
+  layers: readonly (Layer<Request> | undefined)[],
+  core: Service<Request>,
+): Service<Request> {
+  return layers.reduceRight<Service<Request>>((next, layer) => layer?.(next) ?? next, core);
+}

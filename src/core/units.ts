@@ -38,5 +38,8 @@ export const headerName = z
   .toLowerCase();
 export const headerValue = z.string().regex(/^[\t -~]*$/, 'a header value must be printable ASCII on one line');
 
-/** Marks a path that is relative to the config file and must exist. */
-export const file = z.string().min(1);
+/** The schemas whose values are paths of files. */
+export const FILE_SCHEMAS = z.registry<{ isFile: true }>();
+
+/** A path that is relative to the config file and must exist. */
+export const file = z.string().min(1).register(FILE_SCHEMAS, { isFile: true });

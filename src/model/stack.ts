@@ -1,34 +1,78 @@
-import { readFileSync } from 'node:fs';
 import type { Environment } from '../backends/environment.js';
 import type { Upstream } from '../backends/upstream.js';
 import type { ModelSettings } from '../config/model-schema.js';
-import { ConfigError, suggest } from '../config/problems.js';
-import { messageOf } from '../core/errors.js';
-import type { UnboundRequest } from '../core/inference.js';
-import type { Layer, Service } from '../core/service.js';
+import { toGatewayError } from '../core/errors.js';
+import type { BoundLayer } from '../core/service.js';
+import { stack } from '../core/service.js';
 import { Batcher } from './batching/batcher.js';
 import { AdaptivePolicy } from './batching/controller/adaptive.js';
 import { cut, NO_LIMITS } from './batching/cut.js';
-import { FLAW_TEXT } from './batching/evidence.js';
 import { padLengths, padRows } from './batching/padding.js';
-import type { BatchObserver } from './batching/runner.js';
 import { bind, selectorOf } from './binding/layer.js';
-import { parseLabels, type Ranking } from './binding/ranking.js';
+import { checkForm, rankingOf } from './binding/settings.js';
 import { Signatures } from './binding/signatures.js';
-import { CACHE_RESULTS, cache } from './layers/cache.js';
-import type { ModelCore } from './model.js';
+import { admission } from './layers/admission.js';
+import { cache } from './layers/cache.js';
+import { deadline } from './layers/deadline.js';
+import { entry } from './layers/entry.js';
+import { fallback } from './layers/fallback.js';
+import { shadow } from './layers/shadow.js';
+import { split } from './layers/split.js';
+import type { Model, ModelCore } from './model.js';
+import { batchObserver, cacheCounter, fallbackCounter, shadowCounter, timed } from './observers.js';
 
-/** The layers of a model that has a backend, from the backend outward. */
-export function backendModel(name: string, settings: ModelSettings, upstream: Upstream, env: Environment): ModelCore {
-  const { traits, replica } = upstream;
-  const { batching } = settings;
-  const { clock, metrics } = env;
-  const upstreamName = settings.upstreamModel ?? name;
+// A request's path through a model, from top to bottom.
+
+export interface Parts {
+  readonly env: Environment;
+  /** Absent for a split. */
+  readonly upstream: Upstream | undefined;
+  modelOf(name: string): Model;
+  /** Takes the batcher's place, for `check`, which decides for itself who shares a call. */
+  readonly batcher?: BoundLayer;
+}
+
+export function assembleModel(name: string, settings: ModelSettings, parts: Parts): Model {
+  const { env, upstream, modelOf } = parts;
+  const { clock, random } = env;
+  const core = upstream ? backendCore(name, settings, upstream, parts) : splitCore(settings, parts);
+  const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
+  const twin = settings.shadow && { ...settings.shadow, service: modelOf(settings.shadow.model).service };
+  const load = { requests: 0, bytes: 0 };
+
+  const layers = [
+    // Outermost, since it compares whatever the caller got.
+    twin && shadow({ ...twin, clock, random, onResult: shadowCounter(name, twin.model, env) }),
+    // Outside the next two, since a timeout and a full queue are among the things that a fallback is for.
+    spare && fallback(spare.service, fallbackCounter(name, spare.name, env)),
+    deadline(settings.timeout, clock),
+    admission({ requests: settings.maxQueue, bytes: settings.maxQueueSize }, load),
+  ];
+
+  return {
+    ...core,
+    name,
+    version: settings.version,
+    settings,
+    load,
+    service: stack(layers, core.service),
+    signature: (selector) =>
+      core.signature(selector).catch((error: unknown) => {
+        if (!spare || toGatewayError(error).status < 500) throw error;
+        return spare.signature();
+      }),
+    ready: async (selector) => (await core.ready(selector)) || ((await spare?.ready()) ?? false),
+  };
+}
+
+function backendCore(name: string, settings: ModelSettings, upstream: Upstream, parts: Parts): ModelCore {
   checkForm(name, settings, upstream);
-
-  // Retry and balancing are inside the replica, below the batcher: a failed batch is resent once, not once per caller.
-  let service = timed(name, env)(replica.infer);
-  if (batching?.fixedRows) service = padRows(batching.fixedRows)(service);
+  const { env } = parts;
+  const { clock } = env;
+  const { traits, replica } = upstream;
+  const { batching, upstreamModel = name } = settings;
+  const signatures = new Signatures(settings, (selector) => replica.describe(upstreamModel, selector), clock);
+  const binding = { name, settings, traits, signatures, ranking: rankingOf(name, settings) };
   const policy =
     batching &&
     new AdaptivePolicy({
@@ -36,82 +80,42 @@ export function backendModel(name: string, settings: ModelSettings, upstream: Up
       targetLatencyMs: batching.targetLatency,
       maxInFlight: batching.maxInFlight,
     });
-  const batcher = policy && new Batcher(service, { ...batching, policy, clock, observer: batchObserver(name, env) });
-  // Above the batcher, so that a request's last, short piece can share a call.
-  service = cut(batching ?? NO_LIMITS)(batcher?.submit ?? service);
-  if (batching?.padding) service = padLengths(batching.padding)(service);
-  // Below the binding, so that one entry serves every protocol.
-  if (settings.cache) {
-    for (const result of CACHE_RESULTS) metrics.cacheRequests.inc({ model: name, result }, 0);
-    service = cache(settings.cache, clock, (result) => metrics.cacheRequests.inc({ model: name, result }))(service);
-  }
-  const signatures = new Signatures(settings, (selector) => replica.describe(upstreamName, selector), clock);
-  const options = { name, settings, traits, signatures, ranking: rankingOf(name, settings) };
-  const forwardHeaders = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
+  const batcher = policy && new Batcher({ ...batching, policy, clock, observer: batchObserver(name, env) });
 
+  const layers = [
+    // Below the binding, so that one entry serves every protocol.
+    settings.cache && cache(settings.cache, clock, cacheCounter(name, env)),
+    batching?.padding && padLengths(batching.padding),
+    // Above the batcher, so that a request's last, short piece can share a call.
+    cut(batching ?? NO_LIMITS),
+    parts.batcher ?? batcher?.layer,
+    batching?.fixedRows === undefined ? undefined : padRows(batching.fixedRows),
+    timed(name, env),
+    // Retry and balancing are inside the replica: a failed batch is resent once, not once per caller.
+  ];
+
+  const forwardHeaders = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
   return {
-    service: entry(name, forwardHeaders)(bind(options, service)),
+    service: entry(name, forwardHeaders)(bind(binding, layers, replica.infer)),
     protocol: traits.protocol,
     policy,
-    signature: async (selector = {}) => signatures.get(selectorOf(selector, options)),
-    ready: async (selector = {}) => replica.ready(upstreamName, selectorOf(selector, options)),
+    signature: async (selector = {}) => signatures.get(selectorOf(selector, binding)),
+    ready: async (selector = {}) => replica.ready(upstreamModel, selectorOf(selector, binding)),
     drain: () => batcher?.drain(),
   };
 }
 
-/** Notes who answers, and picks out the caller's headers that this backend may see. */
-function entry(name: string, forwardHeaders: readonly string[]): Layer<UnboundRequest> {
-  return (next) => (unbound, context) => {
-    context.trace.servedBy = name;
-    if (forwardHeaders.length === 0) return next(unbound, context);
-    const sent = forwardHeaders.map((header) => [header, context.header(header)] as const);
-    const forwarded = Object.fromEntries(sent.filter((pair): pair is [string, string] => pair[1] !== undefined));
-    return next(unbound, { ...context, forwarded });
-  };
-}
-
-function timed(model: string, { clock, metrics }: Environment): Layer {
-  const seconds = metrics.backendSeconds.labels({ model });
-  return (next): Service =>
-    async (request, context) => {
-      const startedAt = clock.now();
-      try {
-        return await next(request, context);
-      } finally {
-        context.trace.backendMs = clock.now() - startedAt;
-        seconds.observe(context.trace.backendMs / 1000);
-      }
-    };
-}
-
-function batchObserver(model: string, { metrics, log, tracer }: Environment): BatchObserver {
-  const batchRows = metrics.batchRows.labels({ model });
-  const queueSeconds = metrics.queueSeconds.labels({ model });
+/** A split shows the signature and speaks the dialect of its largest share. */
+function splitCore(settings: ModelSettings, { modelOf, env }: Parts): ModelCore {
+  const shares = Object.entries(settings.split ?? {})
+    .filter(([, weight]) => weight > 0)
+    .map(([name, weight]) => ({ ...modelOf(name), weight }));
+  const { protocol, signature } = shares.reduce((largest, share) => (share.weight > largest.weight ? share : largest));
   return {
-    sending(reason, rows, call, members) {
-      metrics.batches.inc({ model, reason });
-      batchRows.observe(rows);
-      return members.length > 1 ? tracer?.batch(model, rows, call, members) : undefined;
-    },
-    queued: (ms) => queueSeconds.observe(ms / 1000),
-    paused(flaw) {
-      metrics.batchPauses.inc({ model, reason: flaw });
-      log.warn({ model, reason: flaw }, `such calls run alone for a while: ${FLAW_TEXT[flaw]}`);
-    },
+    service: split(shares, settings.stickyHeader, env.random),
+    protocol,
+    signature,
+    ready: async (selector) => (await Promise.all(shares.map(({ ready }) => ready(selector)))).every(Boolean),
+    drain: () => undefined,
   };
-}
-
-function checkForm(name: string, { sendAs }: ModelSettings, { traits: { forms = [] }, settings }: Upstream): void {
-  if (sendAs === undefined || forms.includes(sendAs)) return;
-  const message = `a ${settings.type} backend has no such form${suggest(sendAs, forms)}`;
-  throw new ConfigError([{ path: ['models', name, 'sendAs'], message }]);
-}
-
-function rankingOf(name: string, { labels, softmax }: ModelSettings): Ranking {
-  if (labels === undefined) return { softmax };
-  try {
-    return { softmax, labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(labels))) };
-  } catch (error) {
-    throw new ConfigError([{ path: ['models', name, 'labels'], message: messageOf(error) }]);
-  }
 }

@@ -1,4 +1,5 @@
 import type { Rpc } from '../codecs/protobuf/codec.js';
+import type { Encodable } from '../codecs/protobuf/messages.js';
 import type { ModelView } from '../core/catalog.js';
 import { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../core/inference.js';
@@ -16,27 +17,38 @@ export interface GrpcLookup {
 }
 
 /** A method that runs no model. */
-export interface LookupMethod {
-  readonly rpc: Rpc;
+export interface LookupMethod<Request = object, Response = object> {
+  readonly rpc: Rpc<Request, Response>;
   /** A health probe, which needs no API key and so must reveal nothing about the models. */
   readonly open?: boolean;
-  answer(request: object, lookup: GrpcLookup): object | Promise<object>;
+  answer(request: Request, lookup: GrpcLookup): Reply<Response>;
 }
 
-export interface InferenceMethod {
-  readonly rpc: Rpc;
-  target(request: object): Omit<Selector, 'signatureName'> & { readonly model: string };
+type Reply<Response> = Encodable<Response> | Promise<Encodable<Response>>;
+
+/** Holds an answer to the types of its method. */
+export function lookupMethod<Request, Response>(
+  rpc: Rpc<Request, Response>,
+  answer: (request: NoInfer<Request>, lookup: GrpcLookup) => Reply<NoInfer<Response>>,
+  { open = false } = {},
+): LookupMethod<Request, Response> {
+  return { rpc, answer, open };
+}
+
+export interface InferenceMethod<Request = object, Response = object> {
+  readonly rpc: Rpc<Request, Response>;
+  target(request: Request): Omit<Selector, 'signatureName'> & { readonly model: string };
   /** The bytes that its tensors will take, where that may be far more than the message's own. */
-  expandedSize?(request: object): number;
+  expandedSize?(request: Request): number;
   /** `maxBytes` bounds what the message expands to. */
-  decode(request: object, maxBytes: number): Payload;
-  encode(response: InferResponse, request: object, model: ModelView): object | Promise<object>;
+  decode(request: Request, maxBytes: number): Payload;
+  encode(response: InferResponse, request: Request, model: ModelView): Reply<Response>;
 }
 
 /** A stream in both directions, of which each message is one call. */
-export interface StreamMethod extends InferenceMethod {
+export interface StreamMethod<Request = object, Response = object> extends InferenceMethod<Request, Response> {
   /** The reply to a message that failed. `request` is absent where it could not be read. */
-  failure(error: GatewayError, request: object | undefined): object;
+  failure(error: GatewayError, request: Request | undefined): Encodable<Response>;
   /** Whether this caller wants a failure to end the stream with a status instead. */
   endsOnFailure(header: (name: string) => string | undefined): boolean;
 }
@@ -44,21 +56,23 @@ export interface StreamMethod extends InferenceMethod {
 export interface GrpcFrontend {
   /** Its label in metrics. */
   readonly name: string;
-  /** The protocol that it shares with its REST form. */
-  readonly protocol: string;
+
   readonly lookups: readonly LookupMethod[];
   readonly inference: InferenceMethod;
   readonly stream?: StreamMethod;
 }
 
 /** Makes a short call to the backend. It rejects with a GatewayError for any status but OK. */
-export type Ask = <Reply>(rpc: Rpc, request: object) => Promise<Reply>;
+export type Ask = <Request, Response>(
+  rpc: Rpc<Request, Response>,
+  request: Encodable<NoInfer<Request>>,
+) => Promise<Response>;
 
-export interface GrpcBackend extends Traits {
-  readonly rpc: Rpc;
-  encode(request: InferRequest): object;
+export interface GrpcBackend<Request = object, Response = object> extends Traits {
+  readonly rpc: Rpc<Request, Response>;
+  encode(request: InferRequest): Encodable<Request>;
   /** A 4xx thrown here is turned into a 502. */
-  decode(reply: object, request: InferRequest, maxBytes: number): InferResponse;
+  decode(reply: Response, request: InferRequest, maxBytes: number): InferResponse;
   describe(model: string, selector: Selector, ask: Ask): Promise<Signature>;
   ready(model: string, selector: Selector, ask: Ask): Promise<boolean>;
   healthy(ask: Ask): Promise<boolean>;

@@ -28,6 +28,8 @@ export interface InferenceRoute extends RouteBase {
 }
 
 export interface LookupRoute extends RouteBase {
+  /** It answers at the root, ahead of the other protocols that have this path. */
+  readonly preferred?: boolean;
   /** A health probe, which needs no API key and so must reveal nothing about the models. */
   readonly open?: boolean;
   answer(lookup: Lookup): HttpReply | Promise<HttpReply>;
@@ -46,11 +48,9 @@ export interface RoutedMessage {
 
 /** The caller's side of a protocol. It converts to and from the core form only, and touches no socket. */
 export interface Frontend {
-  /** The name of its mount, as in `/{name}/{model}`. */
-  readonly name: string;
-  /** The backend protocol whose bodies it shares, if that differs from its name. */
-  readonly protocol?: string;
   readonly routes: readonly Route[];
+  /** Its routes answer under a mount only, never at the root. */
+  readonly mountOnly?: boolean;
   /** Replies are compressed for callers that accept it. */
   readonly compresses?: boolean;
   /**

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { KeySettings } from '../config/schema.js';
 import type { Clock } from '../core/clock.js';
 import { GatewayError } from '../core/errors.js';
+import type { HeaderLookup } from '../core/message.js';
 
 /** Who is asking. */
 export interface Caller {
@@ -27,7 +28,7 @@ export class Access {
     this.#callers = keys && new Map(keys.map((key, at) => [hashOf(key.key), callerOf(key, at, clock)]));
   }
 
-  identify(header: (name: string) => string | undefined): Caller | undefined {
+  identify(header: HeaderLookup): Caller | undefined {
     if (!this.#callers) return ANYONE;
     // The AWS SDKs always sign their requests, so for them the key is the access key id.
     const fromAuthorization = /^(?:Bearer +(.+)|AWS4-HMAC-SHA256 Credential=([^/]+)\/.*)$/i.exec(

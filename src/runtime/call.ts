@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Environment } from '../backends/environment.js';
 import { suggest } from '../config/problems.js';
 import { Cancellation } from '../core/cancellation.js';
-import { GatewayError, quote } from '../core/errors.js';
+import { GatewayError, quote, toGatewayError } from '../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../core/inference.js';
+import type { HeaderLookup, HttpHeaders } from '../core/message.js';
 import type { Trace } from '../core/service.js';
 import type { Model } from '../model/model.js';
 import { type RequestOutcome, traceContextOf } from '../telemetry/tracer.js';
@@ -12,9 +13,27 @@ import type { Deployment } from './deployment.js';
 
 const NOT_FORWARDED = {};
 
+export const NO_KEY = new GatewayError('unauthenticated', 'send a valid API key, as a Bearer token or in x-api-key');
+
+/** What every transport's reply has. The status is HTTP's. */
+export interface Status {
+  readonly status: number;
+  readonly headers: HttpHeaders;
+}
+
+/** A transport's part in one request. */
+export interface Handler<Reply extends Status> {
+  readonly header: HeaderLookup;
+  /** Whether it needs no key, as a health probe does. A caller without one then sees no model. */
+  isOpen?(deployment: Deployment): boolean;
+  answer(call: Call): Promise<Reply>;
+  /** Puts an error in the caller's own form. */
+  refuse(error: GatewayError): Reply;
+}
+
 /**
- * One request on any transport, from its first header to its answer. It holds the deployment that the request
- * began with, so every call has to `end`, which is also the one place that counts and logs a request.
+ * One request on any transport. It holds the deployment that the request began with, and is the one place that
+ * checks a key, charges a rate limit, counts and logs.
  */
 export class Call {
   readonly cancellation = new Cancellation();
@@ -27,7 +46,7 @@ export class Call {
   constructor(
     readonly deployment: Deployment,
     private readonly env: Environment,
-    private readonly header: (name: string) => string | undefined,
+    private readonly header: HeaderLookup,
   ) {
     const id = header('x-request-id');
     const { traceparent, tracestate } = traceContextOf(header);
@@ -37,18 +56,27 @@ export class Call {
       tracestate,
     };
     this.#startedAt = env.clock.now();
+  }
+
+  async serve<Reply extends Status>(handler: Handler<Reply>): Promise<Reply> {
+    const { deployment } = this;
+    let reply: Reply | undefined;
+    let failure: GatewayError | undefined;
     deployment.enter();
-  }
-
-  /** Looks for a valid key. Until one is found, the caller sees no model. */
-  identify(): boolean {
-    this.#caller = this.deployment.access.identify(this.header) ?? STRANGER;
-    return this.#caller !== STRANGER;
-  }
-
-  authenticate(): void {
-    if (this.identify()) return;
-    throw new GatewayError('unauthenticated', 'send a valid API key, as a Bearer token or in x-api-key');
+    try {
+      try {
+        this.#caller = deployment.access.identify(this.header) ?? STRANGER;
+        if (!handler.isOpen?.(deployment) && this.#caller === STRANGER) throw NO_KEY;
+        reply = await handler.answer(this);
+      } catch (error) {
+        failure = toGatewayError(error);
+        reply = handler.refuse(failure);
+      }
+      return { ...reply, headers: Object.assign(this.#replyHeaders(failure), reply.headers) };
+    } finally {
+      this.#record(reply?.status ?? 500, failure);
+      deployment.leave();
+    }
   }
 
   models(): Model[] {
@@ -65,7 +93,7 @@ export class Call {
   }
 
   /** Marks this as an inference request. From here on, whatever becomes of it is counted against the model. */
-  aimAt(model: Model, protocol: string): void {
+  countAgainst(model: Model, protocol: string): void {
     this.#target = { model: model.name, protocol };
     this.#endSpan ??= this.env.tracer?.request(this.trace);
   }
@@ -86,9 +114,11 @@ export class Call {
   }
 
   /** What the gateway adds to every answer. */
-  replyHeaders(): Record<string, string> {
+  #replyHeaders(failure: GatewayError | undefined): Record<string, string> {
     const { requestId, servedBy, cache, queueMs, backendMs } = this.trace;
     const headers: Record<string, string> = { 'x-request-id': requestId };
+    if (failure?.retryAfterSeconds !== undefined) headers['retry-after'] = String(failure.retryAfterSeconds);
+    if (failure?.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';
     if (!this.#target) return headers;
     if (servedBy !== undefined) headers['x-tensorgate-model'] = encodeURIComponent(servedBy);
     if (cache !== undefined) headers['x-tensorgate-cache'] = cache;
@@ -99,7 +129,7 @@ export class Call {
     return headers;
   }
 
-  end(status: number, error?: GatewayError): void {
+  #record(status: number, error: GatewayError | undefined): void {
     const { metrics, log, clock } = this.env;
     const { requestId, servedBy, cache, batchRows } = this.trace;
     const target = this.#target;
@@ -120,7 +150,6 @@ export class Call {
         'request',
       );
     }
-    this.deployment.leave();
   }
 }
 

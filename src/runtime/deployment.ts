@@ -5,8 +5,9 @@ import { fingerprintOf } from '../config/files.js';
 import { ConfigError, type Problem } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
-import { assembleModel, type Model, splitModel } from '../model/model.js';
-import { backendModel } from '../model/stack.js';
+import type { Model } from '../model/model.js';
+import { dependenciesOf } from '../model/model.js';
+import { assembleModel } from '../model/stack.js';
 import { Access } from './access.js';
 
 /** One config, ready to serve. It never changes: a reload builds another, and requests finish on the one they began with. */
@@ -85,15 +86,11 @@ export class Deployment {
     const own = this.settings.models[name]!;
     const modelOf = (other: string): Model => this.#build(other, env, previous);
     const upstream = own.split ? undefined : this.upstreams.get(own.backend!)!;
-    const others = [Object.keys(own.split ?? {}), own.fallback ?? [], own.shadow?.model ?? []].flat();
-    const parts = [fingerprintOf({ models: { own } }), upstream, ...others.map(modelOf)];
+    const parts = [fingerprintOf({ models: { own } }), upstream, ...dependenciesOf(own).map(modelOf)];
 
     const before = previous ? previous.#built.get(name) : undefined;
-    let model = before?.parts.every((part, at) => part === parts[at]) ? before.model : undefined;
-    if (!model) {
-      const core = upstream ? backendModel(name, own, upstream, env) : splitModel(own, modelOf, env);
-      model = assembleModel(name, own, core, modelOf, env);
-    }
+    const isSame = before?.parts.every((part, at) => part === parts[at]);
+    const model = isSame ? before!.model : assembleModel(name, own, { env, upstream, modelOf });
     this.#built.set(name, { model, parts });
     return model;
   }

@@ -6,6 +6,7 @@ import type { Settings } from '../config/schema.js';
 import { systemClock } from '../core/clock.js';
 import { createLog } from '../telemetry/log.js';
 import { Metrics, type Sampled } from '../telemetry/metrics.js';
+import type { Handler, Status } from './call.js';
 import { Call } from './call.js';
 import { Deployment } from './deployment.js';
 
@@ -43,8 +44,9 @@ export class Runtime {
     return this.#deployment;
   }
 
-  begin(header: (name: string) => string | undefined): Call {
-    return new Call(this.#deployment, this.env, header);
+  /** Takes one request, on any transport, from its first header to its reply. It never rejects. */
+  handle<Reply extends Status>(handler: Handler<Reply>): Promise<Reply> {
+    return new Call(this.#deployment, this.env, handler.header).serve(handler);
   }
 
   /** Swaps in a new config once all of it has opened, and says whether it differed. Reloads run one at a time. */

@@ -5,8 +5,9 @@ import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
 import { Runtime, type RuntimeOptions } from '../runtime/runtime.js';
 import type { GrpcListener } from './grpc/listener.js';
-import { type App, createSite, type Site } from './http/app.js';
+import { createSite, type Site } from './http/app.js';
 import { type Listener, listenHttp, tlsOptions } from './http/listener.js';
+import type { App } from './http/pages.js';
 
 export interface Addresses {
   /** Such as `http://127.0.0.1:8080`. */

@@ -1,6 +1,4 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { BatchPolicy } from '../model/batching/policy.js';
-import type { Load } from '../model/layers/admission.js';
 
 const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
@@ -8,9 +6,21 @@ const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 /** The statuses of requests that end before a model is known. They exist from the start, so no caller adds a series. */
 const UNROUTED_CODES = [400, 401, 403, 404, 405, 408, 413, 415, 499, 500, 503];
 
+interface Estimate {
+  readonly fixedMs: number;
+  readonly perRowMs: number;
+  readonly parallelism: number;
+}
+
+interface SampledModel {
+  readonly name: string;
+  readonly load: { readonly requests: number };
+  readonly policy?: { readonly estimate: Estimate };
+}
+
 /** What the gauges read at scrape time. */
 export interface Sampled {
-  readonly models: Iterable<{ readonly name: string; readonly load: Load; readonly policy?: BatchPolicy }>;
+  readonly models: Iterable<SampledModel>;
   readonly replicas: Iterable<{ readonly backend: string; readonly replica: string; readonly up: boolean }>;
 }
 
@@ -55,13 +65,13 @@ export class Metrics {
     for (const code of UNROUTED_CODES) this.unrouted.inc({ code }, 0);
     for (const result of ['ok', 'failed']) this.reloads.inc({ result }, 0);
 
-    const perModel = (read: (model: { load: Load; policy?: BatchPolicy }) => number | undefined) => (gauge: Gauge) => {
+    const perModel = (read: (model: SampledModel) => number | undefined) => (gauge: Gauge) => {
       for (const model of sample().models) {
         const value = read(model);
         if (value !== undefined) gauge.set({ model: model.name }, value);
       }
     };
-    const estimate = (name: string, help: string, read: (estimate: BatchPolicy['estimate']) => number) =>
+    const estimate = (name: string, help: string, read: (estimate: Estimate) => number) =>
       this.#gauge(
         name,
         help,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FRONTENDS } from '../../src/protocols/frontends.js';
+import { DIALECTS } from '../../src/protocols/derived.js';
 import { FakeClock } from '../support/clock.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { client } from '../support/http.js';
@@ -16,7 +16,7 @@ async function startLocked() {
   const gateway = await startGateway({
     backends: { b: fake.backend },
     models: { mine: { backend: 'b' }, secret: { backend: 'b', cache: true } },
-    mounts: FRONTENDS.map(({ name }) => ({ path: `/old-${name}`, protocol: name, model: 'secret' })),
+    mounts: DIALECTS.map(({ name }) => ({ path: `/old-${name}`, protocol: name, model: 'secret' })),
     auth: { keys: [{ key: 'narrow', models: ['mine'] }, { key: 'wide' }] },
   });
   return { fake, gateway };
@@ -25,7 +25,10 @@ async function startLocked() {
 /** Every route of every protocol, aimed at `secret`: at the root, under its own mount and under a configured one. */
 function* everyRoute(gateway) {
   const fill = (path) => path.replace(/\{model\}|:model\S*/, 'secret').replace(/\{\w+\}|:\w+\{.*|\*/g, '1');
-  for (const { name, routes } of FRONTENDS) {
+  for (const {
+    name,
+    http: { routes },
+  } of DIALECTS) {
     for (const { methods, path } of routes) {
       for (const base of ['', `/${name}/secret`, `/old-${name}`]) {
         for (const method of methods) yield { method, template: path, path: `${base}${fill(path)}?model_name=secret` };

@@ -19,8 +19,7 @@ async function check(backend, model = {}, others = {}) {
     backends: { b: backend },
     models: { m: { backend: 'b', ...model }, ...others },
   });
-  const { models, upstreams } = server.runtime.deployment;
-  return checkModel(models.get('m'), upstreams.get('b'));
+  return checkModel(server.runtime, server.runtime.deployment.models.get('m'));
 }
 
 /** Checks a V2 model that maps a call's rows to one number each. */

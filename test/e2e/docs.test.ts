@@ -3,8 +3,10 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { filesOf } from '../../src/config/files.js';
-import { configJsonSchema, valueAt } from '../../src/config/issues.js';
+import { configJsonSchema } from '../../src/config/issues.js';
 import { parseConfig } from '../../src/config/parse.js';
+import { valueAt } from '../../src/config/paths.js';
+import { PROTOCOLS } from '../../src/protocols/registry.js';
 import { GatewayServer } from '../../src/server/gateway.js';
 import { configReference } from '../support/config-reference.js';
 import { ROOT } from '../support/gateway.js';
@@ -23,6 +25,25 @@ test('the config reference and the JSON Schema are current', async () => {
   await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
     join(ROOT, 'config/schema.json'),
   );
+});
+
+test("the protocols page's table is current", async () => {
+  const code = (texts) => texts.map((text) => `\`${text}\``).join(', ');
+  const rows = PROTOCOLS.map(({ name, title, callers, backends }) => {
+    const paths = callers?.http.routes.filter(({ operation }) => operation === 'predict').map(({ path }) => path) ?? [];
+    const served = callers?.http.mountOnly ? paths.map((path) => `/${name}/{model}${path.slice(1)}`) : paths;
+    const inference = [code(served), ...(callers?.grpc ? ['gRPC'] : [])].join(', ');
+    const cells = [
+      callers ? `${title}, \`${name}\`` : title,
+      inference,
+      callers?.summary,
+      code(backends.map(({ type }) => type)),
+    ];
+    return `| ${cells.join(' | ')} |\n`;
+  });
+  const page = read('docs/protocols.md').replace(/(?<=Backend `type` \|\n.*\n)(\|.*\n)*/, rows.join(''));
+  expect(page).toContain(rows[0]);
+  await expect(page).toMatchFileSnapshot(join(ROOT, 'docs/protocols.md'));
 });
 
 const configs = PAGES.flatMap((page) =>

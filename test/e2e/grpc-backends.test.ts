@@ -104,7 +104,8 @@ test.each([
     startV2Grpc((request, call) => {
       if (dying-- <= 0) return doubling(request);
       if (sendsHeaders) call.sendMetadata(new Metadata());
-      setTimeout(fakes[at].close, 50);
+      // A ping is answered only once the headers before it have been read.
+      call.call.stream.session.ping(fakes[at].close);
       return stall();
     });
   fakes.push(await start(0), await start(1), await start(2));

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { crowdGate } from '../support/batching.js';
 import {
   eventually,
   failing,
@@ -50,8 +50,11 @@ test('messages run side by side, and are answered in the order sent', async () =
 });
 
 test("a stream's messages share batches", async () => {
-  const fake = await startV2Grpc((request) => sleep(20, doubling(request)), { metadata: DOUBLING_METADATA });
-  const stream = (await startGrpcModel(fake.backend, { batching: { maxInFlight: 1 } })).grpc.stream('ModelStreamInfer');
+  const crowd = crowdGate();
+  const fake = await startV2Grpc((request) => crowd.pass(doubling(request)), { metadata: DOUBLING_METADATA });
+  const gateway = await startGrpcModel(fake.backend, { batching: { maxInFlight: 1 } });
+  crowd.gather(gateway, 64);
+  const stream = gateway.grpc.stream('ModelStreamInfer');
   const values = Array.from({ length: 200 }, (_, at) => at + 1);
   for (const value of values) stream.write(message(value));
   await stream.end().done;
@@ -106,7 +109,8 @@ test.each([
   const stream = grpc.stream('ModelStreamInfer');
   for (let value = 1; value <= 100; value++) stream.write(message(value));
   await eventually(() => arrived().length).toBeGreaterThanOrEqual(limit);
-  await sleep(100);
+  // A round trip on the same connection, behind all that was written.
+  await grpc.call('ServerLive', {});
   expect(arrived().length).toBe(limit);
   release();
   await stream.end().done;

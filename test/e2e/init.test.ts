@@ -129,14 +129,14 @@ describe('telling servers apart', () => {
     expect(backends.tfserving.type).toBe('tfserving-grpc');
     expect(Object.keys(models)).toEqual(['a', 'b']);
     const other = await startGrpcServer({ Check: () => ({}) });
-    await expect(discover([other.url])).rejects.toThrow('speaks gRPC, but neither V2 nor TF Serving');
+    await expect(discover([other.url])).rejects.toThrow('speaks gRPC, but none of V2 (Open Inference), TF Serving');
   });
 });
 
 describe('errors', () => {
   test.each([
-    ['knows no route', () => undefined, 'answers, but not as V2'],
-    ['answers everything with a page', () => ok('<html></html>'), 'answers, but not as V2'],
+    ['knows no route', () => undefined, 'answers, but not as any of V2'],
+    ['answers everything with a page', () => ok('<html></html>'), 'answers, but not as any of V2'],
     ['wants a key', () => ({ status: 401 }), 'wants credentials'],
     ['is starting', () => ({ status: 503 }), 'is not ready'],
     ['lists no models', ({ path }) => TFSERVING[path], 'is TF Serving, which does not list its models; name each with'],

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { readNpy, writeNpy } from '../../src/codecs/arrays/npy.js';
+import { crowdGate } from '../support/batching.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { rowsRequest, startV2, tensor } from '../support/v2.js';
@@ -213,11 +213,13 @@ describe('a SageMaker container', () => {
   });
 
   it('gets the CSV of several callers in one call, and each gets its own lines', async () => {
-    const container = await startContainer((request) => sleep(20, mirror(request)));
+    const crowd = crowdGate();
+    const container = await startContainer((request) => crowd.pass(mirror(request)));
     const gateway = await startModel(container.backend, { batching: { maxInFlight: 1 } });
     const send = (body) => gateway.post(ENDPOINT, body, headers('text/csv', 'text/csv'));
     // With no signature, batching starts once lone calls have shown that the answer follows the rows.
     for (const body of ['1,2\n', '1,2\n3,4\n']) await send(body);
+    crowd.gather(gateway, 12);
     const bodies = Array.from({ length: 12 }, (_, at) => `${at},1\n`);
     expect((await Promise.all(bodies.map(send))).map(({ text }) => text)).toEqual(bodies);
     expect(container.posts().length).toBeLessThan(bodies.length);

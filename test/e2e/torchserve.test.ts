@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { readForm, writeMultipart } from '../../src/codecs/form.js';
+import { crowdGate } from '../support/batching.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor } from '../support/v2.js';
@@ -80,8 +81,10 @@ describe('a TorchServe caller and a tensor backend', () => {
   });
 
   it('shares backend calls between items', async () => {
-    const v2 = await startV2((request) => sleep(20, doubling(request)), { metadata: DOUBLING_METADATA });
+    const crowd = crowdGate();
+    const v2 = await startV2((request) => crowd.pass(doubling(request)), { metadata: DOUBLING_METADATA });
     const gateway = await startModel(v2.backend, { batching: { maxInFlight: 1 } });
+    crowd.gather(gateway, 12);
     const items = Array.from({ length: 12 }, (_, at) => [at, 0.5]);
     const replies = await Promise.all(items.map((item) => gateway.post('/predictions/m', item)));
     expect(replies.map(({ json }) => json)).toEqual(items.map(([at]) => [2 * at, 1]));

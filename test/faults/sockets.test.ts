@@ -18,10 +18,7 @@ test.for([
   const { socket, closed } = await openSocket(gateway.port);
   socket.write(opening);
   const trickle = setInterval(() => socket.write('1'), 30);
-  // Bytes that meet a closed socket cause a reset, which may overtake the reply.
-  await sleep(100);
-  clearInterval(trickle);
-  expect(await closed).toMatch(/^HTTP\/1.1 408/);
+  expect(await closed.finally(() => clearInterval(trickle))).toMatch(/^HTTP\/1.1 408/);
 });
 
 test('a reply that is not read within bodyTimeout is dropped', async () => {

@@ -51,3 +51,18 @@ export async function startBatched(model, { metadata = undefined, settings = {},
 
   return { fake, gateway, infer, together };
 }
+
+/** Holds a backend's calls from `gather` until that many requests are with the gateway's model `m`. */
+export function crowdGate() {
+  let full: Promise<unknown> | undefined;
+  return {
+    pass: async (reply) => {
+      await full;
+      return reply;
+    },
+    gather({ server }, requests) {
+      const { load } = server.runtime.deployment.models.get('m');
+      full = vi.waitUntil(() => load.requests >= requests, { timeout: 20_000, interval: 1 });
+    },
+  };
+}

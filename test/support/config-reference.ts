@@ -4,13 +4,14 @@ export function configReference(schema) {
   const kinds = branchesOf(backends.additionalProperties);
   const typesOf = ({ properties: { type } }) => (type.enum ?? [type.const]).map((name) => `\`${name}\``).join(', ');
   const [remote, ...others] = kinds;
+  const local = kinds.filter(({ properties }) => !properties.url);
   const ownKeys = (kind) => rowsOf(kind).filter(([key]) => !rowsOf(remote).some(([common]) => common === key));
   const backendRows = [
     [
       'type',
       kinds.map(typesOf).join(', '),
       'required',
-      'The protocol. The keys down to `healthInterval` are for all but `onnx`.',
+      `The protocol. The keys down to \`healthInterval\` are for all but ${local.map(typesOf).join(', ')}.`,
     ],
     ...rowsOf(remote).slice(1),
     ...others.flatMap((kind) =>

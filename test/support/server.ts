@@ -10,13 +10,13 @@ import { onTestFinished } from 'vitest';
  */
 export async function openServer(handle, { port = 0, host = '127.0.0.1' } = {}) {
   const requests = [];
-  const server = createServer(async (unbound, outgoing) => {
-    const bytes = await buffer(unbound).catch(() => Buffer.alloc(0));
+  const server = createServer(async (incoming, outgoing) => {
+    const bytes = await buffer(incoming).catch(() => Buffer.alloc(0));
     const request = {
-      method: unbound.method,
-      path: unbound.url,
-      headers: unbound.headers,
-      socket: unbound.socket,
+      method: incoming.method,
+      path: incoming.url,
+      headers: incoming.headers,
+      socket: incoming.socket,
       bytes,
       text: bytes.toString(),
       get json() {

@@ -1,8 +1,8 @@
 import { Client, connectivityState, credentials, type Metadata, type StatusObject, status } from '@grpc/grpc-js';
 import type { Cancellation } from '../../core/cancellation.js';
 import { badReply } from '../../core/errors.js';
-import { failureOf, unreachable } from '../../server/grpc/status.js';
 import type { Endpoint } from '../endpoint.js';
+import { failureOf, unreachable } from './failure.js';
 
 const CONNECT_TIMEOUT_MS = 3_000;
 /** HTTP/2's default of 64 KiB would cost a large reply many round trips. */

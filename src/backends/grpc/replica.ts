@@ -1,6 +1,5 @@
 import type { Metadata } from '@grpc/grpc-js';
 import { headerIn, toMetadata } from '../../codecs/grpc-metadata.js';
-import type { Rpc } from '../../codecs/protobuf/codec.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, readingReply } from '../../core/errors.js';
@@ -63,14 +62,14 @@ export class GrpcReplica implements Replica {
     return this.#client.close();
   }
 
-  readonly #ask: Ask = async <Reply>({ path, request, response }: Rpc, question: object) => {
+  readonly #ask: Ask = async ({ path, request, response }, question) => {
     const { message } = await this.#client
       .send({ path, message: request.encode(question), metadata: this.#metadata.clone(), timeoutMs: LOOKUP_TIMEOUT_MS })
       .catch((error: unknown) => {
         const timedOut = error instanceof GatewayError && error.code === 'deadline';
         throw timedOut ? error.with(error.message, { retryable: true }) : error;
       });
-    return readingReply(() => response.decode<Reply>(message));
+    return readingReply(() => response.decode(message));
   };
 
   #answerHeaders(metadata: Metadata): HttpHeaders | undefined {

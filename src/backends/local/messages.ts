@@ -1,62 +1,53 @@
-import type { InferenceSession } from 'onnxruntime-node';
 import type { Datatype } from '../../core/datatype.js';
+import type { GatewayError } from '../../core/errors.js';
+import { rawOf, tensorFromRaw } from '../../core/raw.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { LoadedModel } from '../../protocols/local.js';
 
-/** The runtime's name for each datatype that it can take and return. */
-export const ELEMENT_TYPES = {
-  BOOL: 'bool',
-  UINT8: 'uint8',
-  UINT16: 'uint16',
-  UINT32: 'uint32',
-  UINT64: 'uint64',
-  INT8: 'int8',
-  INT16: 'int16',
-  INT32: 'int32',
-  INT64: 'int64',
-  FP16: 'float16',
-  FP32: 'float32',
-  FP64: 'float64',
-  BYTES: 'string',
-} as const;
+// What the main thread and a model's worker say to each other.
 
-export type OnnxDatatype = Exclude<Datatype, 'BF16'>;
-
-export const DATATYPE_OF: ReadonlyMap<string, OnnxDatatype> = new Map(
-  Object.entries(ELEMENT_TYPES).map(([datatype, type]) => [type, datatype as OnnxDatatype]),
-);
-
-/** A tensor between threads. Its bytes belong to the message alone, so they are moved and not copied. */
+/** A tensor in V2's raw encoding. Its bytes belong to the message alone, so they are moved and not copied. */
 export interface WireTensor {
   readonly name: string;
-  readonly datatype: OnnxDatatype;
+  readonly datatype: Datatype;
   readonly shape: readonly number[];
-  readonly data: Uint8Array | string[];
+  readonly raw: Uint8Array;
+}
+
+/** Only a tensor that nobody else holds may give up its storage. Any other may be retried, or be a view of far more. */
+export function toWire(tensor: Tensor, storage: 'copy' | 'move'): WireTensor {
+  const { name, datatype, shape } = tensor;
+  const raw = rawOf(tensor);
+  const moves = storage === 'move' && raw.byteLength === raw.buffer.byteLength;
+  return { name, datatype, shape, raw: moves ? raw : new Uint8Array(raw) };
+}
+
+export function fromWire({ name, datatype, shape, raw }: WireTensor): Tensor {
+  return tensorFromRaw(name, datatype, shape, Buffer.from(raw.buffer, raw.byteOffset, raw.byteLength));
 }
 
 export function buffersOf(tensors: readonly WireTensor[]): ArrayBuffer[] {
-  return tensors.flatMap(({ data }) => (Array.isArray(data) ? [] : [data.buffer as ArrayBuffer]));
+  return tensors.map(({ raw }) => raw.buffer as ArrayBuffer);
 }
 
 export interface Job {
   readonly inputs: readonly WireTensor[];
-  readonly outputs: readonly string[];
+  readonly outputs: readonly string[] | undefined;
 }
 
-export interface Metadata {
-  readonly inputs: readonly InferenceSession.ValueMetadata[];
-  readonly outputs: readonly InferenceSession.ValueMetadata[];
-}
+export type Description = Pick<LoadedModel, 'signature' | 'warnings'>;
 
 export type Command =
-  | { readonly kind: 'load'; readonly model: Uint8Array; readonly options: InferenceSession.SessionOptions }
+  | { readonly kind: 'load'; readonly runner: string; readonly setup: unknown }
   | ({ readonly kind: 'run'; readonly slot: number } & Job)
   | { readonly kind: 'close' };
 
 /** The worker answers each `load` and `run` once, in order. */
 export type Reply =
-  | { readonly kind: 'loaded'; readonly metadata: Metadata }
+  | ({ readonly kind: 'loaded' } & Description)
   | { readonly kind: 'ran'; readonly outputs: readonly WireTensor[] }
   | { readonly kind: 'skipped' }
-  | { readonly kind: 'failed'; readonly message: string };
+  | ({ readonly kind: 'failed' } & Pick<GatewayError, 'code' | 'origin' | 'message'>);
 
 /** Memory that both threads see, for what cannot wait for a message. */
 export interface Shared {

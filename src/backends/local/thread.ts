@@ -1,18 +1,9 @@
 import { Worker } from 'node:worker_threads';
-import type { InferenceSession } from 'onnxruntime-node';
 import type { Cancellation } from '../../core/cancellation.js';
 import { GatewayError, messageOf } from '../../core/errors.js';
-import { runFailure, withoutSourcePaths } from '../../protocols/onnx/errors.js';
 import { guardExit } from './gate.js';
-import {
-  buffersOf,
-  type Command,
-  type Job,
-  type Metadata,
-  type Reply,
-  type Shared,
-  type WireTensor,
-} from './messages.js';
+import type { Description } from './messages.js';
+import { buffersOf, type Command, type Job, type Reply, type Shared, type WireTensor } from './messages.js';
 
 /** The same file from src and from dist, since a worker cannot run TypeScript. */
 const WORKER_FILE = new URL('../../../dist/backends/local/worker.js', import.meta.url);
@@ -29,24 +20,24 @@ interface Run {
 }
 
 export function workerDown(): GatewayError {
-  return new GatewayError('unreachable', 'the ONNX worker has stopped', { origin: 'upstream', retryable: true });
+  return new GatewayError('unreachable', "the model's worker has stopped", { origin: 'upstream', retryable: true });
 }
 
 /** One worker thread with one model, from its start to its exit. It is never terminated: see gate.ts. */
 export class ModelThread {
   /** Rejects with the runtime's reason, and the thread then ends. */
-  readonly loaded: Promise<Metadata>;
+  readonly loaded: Promise<Description>;
   /** Resolves to why it ended. */
   readonly exited: Promise<string>;
 
   readonly #shared: Shared = { gate: sharedIntegers(1), cancelled: sharedIntegers(SLOTS) };
-  readonly #worker = startWorker(this.#shared);
+  readonly #worker = new Worker(WORKER_FILE, { workerData: this.#shared, execArgv: [] });
   readonly #waiting = new Set<Run>();
   readonly #posted: Run[] = [];
   #nextSlot = 0;
   #state: 'loading' | 'serving' | 'ending' = 'loading';
 
-  constructor(model: Uint8Array, options: InferenceSession.SessionOptions) {
+  constructor(runner: URL, setup: unknown) {
     const unguard = guardExit(this.#shared.gate);
     let cause: string | undefined;
     this.#worker.on('error', (error) => {
@@ -61,7 +52,7 @@ export class ModelThread {
         resolve(cause ?? `exit code ${code}`);
       });
     });
-    this.loaded = this.#load(model, options);
+    this.loaded = this.#load(runner, setup);
   }
 
   get serving(): boolean {
@@ -89,21 +80,20 @@ export class ModelThread {
     await this.exited;
   }
 
-  async #load(model: Uint8Array, options: InferenceSession.SessionOptions): Promise<Metadata> {
-    const copy = new Uint8Array(model);
-    this.#post({ kind: 'load', model: copy, options }, [copy.buffer]);
-    const reply = await new Promise<Reply>((resolve) => {
+  async #load(runner: URL, setup: unknown): Promise<Description> {
+    this.#post({ kind: 'load', runner: runner.href, setup }, []);
+    const reply = await new Promise<Reply | string>((resolve) => {
       this.#worker.once('message', resolve);
-      void this.exited.then((message) => resolve({ kind: 'failed', message }));
+      void this.exited.then(resolve);
     });
-    if (reply.kind !== 'loaded') {
+    if (typeof reply === 'string' || reply.kind !== 'loaded') {
       await this.close();
-      throw new Error(reply.kind === 'failed' ? withoutSourcePaths(reply.message) : 'the worker did not load it');
+      throw new Error(typeof reply === 'string' ? reply : 'message' in reply ? reply.message : 'it did not load');
     }
     this.#worker.on('message', (next: Reply) => this.#settle(next));
     if (this.#state === 'loading') this.#state = 'serving';
     this.#advance();
-    return reply.metadata;
+    return reply;
   }
 
   #settle(reply: Reply): void {
@@ -111,7 +101,7 @@ export class ModelThread {
     if (!run) return;
     run.slot = undefined;
     if (reply.kind === 'ran') run.resolve(reply.outputs);
-    if (reply.kind === 'failed') run.reject(runFailure(reply.message));
+    if (reply.kind === 'failed') run.reject(new GatewayError(reply.code, reply.message, { origin: reply.origin }));
     this.#advance();
   }
 
@@ -133,12 +123,6 @@ export class ModelThread {
   #post(command: Command, transfer: ArrayBuffer[]): void {
     this.#worker.postMessage(command, transfer);
   }
-}
-
-function startWorker(shared: Shared): Worker {
-  // The runtime would report its use to its makers. A worker's `process.env` is a copy that native code does not see.
-  process.env.ORT_DISABLE_TELEMETRY ??= '1';
-  return new Worker(WORKER_FILE, { workerData: shared, execArgv: [] });
 }
 
 function sharedIntegers(count: number): Int32Array {

@@ -1,72 +1,46 @@
-import { createRequire } from 'node:module';
 import { parentPort, workerData } from 'node:worker_threads';
-import type * as Ort from 'onnxruntime-node';
-import { messageOf } from '../../core/errors.js';
-import { numericFromBytes } from '../../core/raw.js';
+import { GatewayError, messageOf } from '../../core/errors.js';
+import type { Load, LoadedModel } from '../../protocols/local.js';
 import { enter, leave } from './gate.js';
-import {
-  buffersOf,
-  type Command,
-  DATATYPE_OF,
-  ELEMENT_TYPES,
-  type Job,
-  type Reply,
-  type Shared,
-  type WireTensor,
-} from './messages.js';
+import type { Command, Reply, Shared } from './messages.js';
+import { buffersOf, fromWire, toWire } from './messages.js';
 
 const port = parentPort!;
 const { gate, cancelled } = workerData as Shared;
+let model: LoadedModel | undefined;
 
-let ort: typeof Ort;
-let session: Ort.InferenceSession | undefined;
-
-async function load(model: Uint8Array, options: Ort.InferenceSession.SessionOptions): Promise<Reply> {
-  // Where Node has Float16Array, the runtime wraps FP16 inputs in one, which its own binding then reads as empty.
-  Reflect.deleteProperty(globalThis, 'Float16Array');
-  // Not import(), which may need the main thread while that waits at the gate.
-  ort = createRequire(import.meta.url)('onnxruntime-node') as typeof Ort;
-  // The runtime would print to stderr, past the logger, and its errors quote their input.
-  ort.env.logLevel = 'fatal';
-  session = await ort.InferenceSession.create(model, options);
-  return { kind: 'loaded', metadata: { inputs: session.inputMetadata, outputs: session.outputMetadata } };
-}
-
-async function run({ inputs, outputs }: Job): Promise<Reply> {
-  const feeds = Object.fromEntries(inputs.map((input) => [input.name, toRuntime(input)]));
-  const results = await session!.run(feeds, outputs);
-  return { kind: 'ran', outputs: outputs.map((name) => fromRuntime(name, results[name]!)) };
-}
-
-function toRuntime({ datatype, shape, data }: WireTensor): Ort.Tensor {
-  const elements = datatype === 'BYTES' ? (data as string[]) : numericFromBytes(datatype, data as Uint8Array);
-  return new ort.Tensor(ELEMENT_TYPES[datatype], elements, shape);
-}
-
-function fromRuntime(name: string, { type, dims, data }: Ort.Tensor): WireTensor {
-  const elements = Array.isArray(data) ? data : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-  return { name, datatype: DATATYPE_OF.get(type)!, shape: dims, data: elements };
-}
-
-async function obey(command: Command): Promise<void> {
+async function obey(command: Command): Promise<Reply | undefined> {
+  if (command.kind === 'load') {
+    // Outside the gate, since an import may need the main thread while that waits there.
+    const { load } = (await import(command.runner)) as { load: Load };
+    model = await throughGate(() => load(command.setup));
+    return { kind: 'loaded', signature: model.signature, warnings: model.warnings };
+  }
   if (command.kind === 'close') {
     port.close();
-    return session?.release();
+    return throughGate(async () => void (await model?.close()));
   }
-  if (command.kind === 'load') return answer(await load(command.model, command.options));
-  answer(Atomics.load(cancelled, command.slot) ? { kind: 'skipped' } : await run(command));
+  if (Atomics.load(cancelled, command.slot)) return { kind: 'skipped' };
+  const outputs = await throughGate(() => model!.run(command.inputs.map(fromWire), command.outputs));
+  return { kind: 'ran', outputs: outputs.map((output) => toWire(output, 'move')) };
 }
 
-function answer(reply: Reply): void {
-  port.postMessage(reply, reply.kind === 'ran' ? buffersOf(reply.outputs) : []);
+/** Once the process is exiting, it never resolves. */
+function throughGate<Result>(work: () => Promise<Result>): Promise<Result> {
+  return enter(gate) ? work().finally(() => leave(gate)) : new Promise(() => undefined);
+}
+
+function failure(error: unknown): Reply {
+  const { code, origin } =
+    error instanceof GatewayError ? error : ({ code: 'model_failed', origin: 'upstream' } as const);
+  return { kind: 'failed', code, origin, message: messageOf(error) };
 }
 
 let turn = Promise.resolve();
 port.on('message', (command: Command) => {
   turn = turn.then(async () => {
-    if (!enter(gate)) return;
-    await obey(command).catch((error: unknown) => answer({ kind: 'failed', message: messageOf(error) }));
-    leave(gate);
+    const reply = await obey(command).catch(failure);
+    if (reply) port.postMessage(reply, reply.kind === 'ran' ? buffersOf(reply.outputs) : []);
   });
 });
 process.on('exit', () => leave(gate));

@@ -10,12 +10,11 @@ export async function check(file: string, { json = false }: { readonly json?: bo
   const runtime = await openQuietly(settings).catch((error: unknown) => {
     throw locate(error);
   });
-  const { models, upstreams } = runtime.deployment;
-  const backed = [...models.values()].filter((model) => model.settings.backend !== undefined);
+  const backed = [...runtime.deployment.models.values()].filter((model) => model.settings.backend !== undefined);
   const reports: ModelReport[] = [];
   for (const [at, model] of backed.entries()) {
     const done = showProgress(`checking ${printable(model.name)} (${at + 1} of ${backed.length})`);
-    const report = await checkModel(model, upstreams.get(model.settings.backend!)!).finally(done);
+    const report = await checkModel(runtime, model).finally(done);
     reports.push(report);
     if (!json) console.log(`${formatModel(report)}\n`);
   }

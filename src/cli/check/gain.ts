@@ -1,6 +1,6 @@
 import { mapLimited } from '../../core/concurrency.js';
-import type { Subject } from './subject.js';
-import { FULL_BATCH, repeatTo, type Sample } from './trial.js';
+import type { Sample, Subject } from './subject.js';
+import { FULL_BATCH, repeatTo } from './trial.js';
 
 /** Single calls overlap, or a backend with several workers would be made to look slower than it is. */
 const IN_FLIGHT = 8;
@@ -20,13 +20,13 @@ export interface Gain {
 /** The best of a few timings each way, since other load on the machine only ever adds time. */
 export async function measureGain(subject: Subject, samples: readonly Sample[]): Promise<Gain> {
   const rows = Math.min(FULL_BATCH, subject.capacity(samples[0]!.request));
-  const requests = repeatTo(samples, rows).map(({ request }) => request);
+  const batch = repeatTo(samples, rows).map(({ row }) => row);
   const stopAt = performance.now() + BUDGET_MS;
   let aloneMs = Infinity;
   let togetherMs = Infinity;
   for (let repeat = 0; repeat < REPEATS && performance.now() < stopAt; repeat++) {
-    aloneMs = Math.min(aloneMs, await time(() => mapLimited(requests, IN_FLIGHT, (request) => subject.alone(request))));
-    togetherMs = Math.min(togetherMs, await time(() => subject.together(requests)));
+    aloneMs = Math.min(aloneMs, await time(() => mapLimited(batch, IN_FLIGHT, (row) => subject.alone(row))));
+    togetherMs = Math.min(togetherMs, await time(() => subject.together(batch)));
   }
   return { rows, aloneMs, togetherMs, ratio: aloneMs / togetherMs };
 }

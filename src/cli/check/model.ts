@@ -1,6 +1,6 @@
-import type { Upstream } from '../../backends/upstream.js';
 import { GatewayError } from '../../core/errors.js';
 import type { Model } from '../../model/model.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { type Gain, measureGain } from './gain.js';
 import { roundsOf } from './rounds.js';
 import { checkSignature, type SignatureFinding } from './signature.js';
@@ -30,15 +30,15 @@ export interface ModelReport {
   readonly suggestions: readonly string[];
 }
 
-export async function checkModel(model: Model, upstream: Upstream): Promise<ModelReport> {
+export async function checkModel(runtime: Runtime, model: Model): Promise<ModelReport> {
   const { name, settings } = model;
   const identity = { model: name, backend: settings.backend! };
   const enabled = settings.batching !== undefined;
   try {
-    const subject = new Subject(name, settings, await model.signature(), upstream);
+    const subject = new Subject(runtime, name, settings, await model.signature());
     const trial = await runTrials(subject);
     const { verdict, reason, largestDifference, samples } = trial;
-    if (samples.length === 0 && !(await upstream.replica.ready(settings.upstreamModel ?? name, {}))) {
+    if (samples.length === 0 && !(await subject.ready())) {
       throw new GatewayError('unavailable', 'its backend is down, or does not have it ready');
     }
     const gain = verdict === 'safe' ? await measureGain(subject, samples).catch(ignoreRefusal) : undefined;

@@ -4,7 +4,7 @@ import { attempt } from '../../core/errors.js';
 import type { OutputSpec, Signature } from '../../core/signature.js';
 import { formatShape, JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
 import { specOf } from '../../model/binding/outputs.js';
-import type { Sample } from './trial.js';
+import type { Sample } from './subject.js';
 
 export interface SignatureFinding {
   readonly status: 'right' | 'wrong' | 'unconfirmed' | 'none';
@@ -15,7 +15,7 @@ export interface SignatureFinding {
 export function checkSignature({ inputs, outputs: specs }: Signature, sample: Sample | undefined): SignatureFinding {
   if (inputs.length + specs.length === 0) return { status: 'none', problems: [] };
   if (!sample) return { status: 'unconfirmed', problems: [] };
-  const { outputs } = typeRows(sample.answer);
+  const { outputs } = typeRows(sample.reply);
   const described = outputs.flatMap((output) => {
     const spec = specOf(output, specs);
     return spec ? [{ output, spec }] : [];

@@ -1,20 +1,22 @@
 import { randomUUID } from 'node:crypto';
-import type { Upstream } from '../../backends/upstream.js';
 import type { ModelSettings } from '../../config/model-schema.js';
-import { Cancellation } from '../../core/cancellation.js';
-import { systemClock } from '../../core/clock.js';
+import { lazily } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
-import type { Context, Service } from '../../core/service.js';
+import type { Layer, Trace } from '../../core/service.js';
+import { boundLayer } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
-import { type Flaw, rowFlaw } from '../../model/batching/evidence.js';
+import type { Flaw } from '../../model/batching/evidence.js';
+import { rowFlaw } from '../../model/batching/evidence.js';
 import { batchKey, rowsOf } from '../../model/batching/key.js';
 import { mergeRequests, sliceResponse } from '../../model/batching/merge.js';
-import { padLengths, padRows } from '../../model/batching/padding.js';
-import { Binder } from '../../model/binding/binder.js';
 import { mergeSignature } from '../../model/binding/signatures.js';
+import type { Model } from '../../model/model.js';
+import { assembleModel } from '../../model/stack.js';
 import { readItem } from '../../protocols/shared/json/instances.js';
+import type { Status } from '../../runtime/call.js';
+import type { Runtime } from '../../runtime/runtime.js';
 
 /** The reply to a merged call cannot be dealt out to its callers. */
 export class Unsplittable extends Error {
@@ -23,34 +25,51 @@ export class Unsplittable extends Error {
   }
 }
 
-/** A model as the batcher sees it: bound and padded as ever, but with no queue, cache, fallback or shadow. */
+/** A row that the model accepts, and what came of it. */
+export interface Sample {
+  readonly row: Json;
+  /** As the batcher would get it. */
+  readonly request: InferRequest;
+  /** Rows may share a call where this is equal. */
+  readonly key: string;
+  /** Its part of the backend's reply. */
+  readonly reply: InferResponse;
+  /** As its caller gets that. */
+  readonly answer: InferResponse;
+}
+
+/** A model on its own stack, with no cache, fallback, shadow or ranking, and with the batcher's choices made here. */
 export class Subject {
-  readonly #binder: Binder;
-  readonly #backend: Service;
+  readonly #model: Model;
+  readonly #standIns = new WeakMap<Trace, Layer>();
 
   constructor(
+    private readonly runtime: Runtime,
     private readonly name: string,
     readonly settings: ModelSettings,
     readonly signature: Signature,
-    private readonly upstream: Upstream,
   ) {
-    const { traits, replica } = upstream;
-    const { upstreamModel = name, batching, timeout } = settings;
-    this.#binder = new Binder(upstreamModel, settings, traits, { softmax: false });
-    const timed = withTimeout(replica.infer, timeout);
-    this.#backend = batching?.fixedRows ? padRows(batching.fixedRows)(timed) : timed;
+    const { env, deployment } = runtime;
+    const bare = { ...settings, cache: undefined, fallback: undefined, shadow: undefined, topK: undefined };
+    this.#model = assembleModel(
+      name,
+      { ...bare, maxQueue: Infinity, maxQueueSize: Infinity },
+      {
+        env,
+        upstream: deployment.upstreams.get(settings.backend!),
+        modelOf: (other) => deployment.models.get(other)!,
+        batcher: boundLayer(
+          { needsValues: true },
+          (next) => (request, context) => this.#standIns.get(context.trace)!(next)(request, context),
+        ),
+      },
+    );
   }
 
-  /** The same model, as it would be with these `inputs` in its config. */
-  declaring(inputs: ModelSettings['inputs']): Subject {
-    const settings = { ...this.settings, inputs };
-    return new Subject(this.name, settings, mergeSignature(settings, this.signature), this.upstream);
-  }
-
-  bind(row: Json): Promise<InferRequest> {
-    const payload = { ...readItem(row), freeForm: true };
-    const unbound = { protocol: 'json', operation: 'predict', size: 0, payload: async () => payload } as const;
-    return this.#binder.request(unbound, payload, this.signature);
+  /** The same model, as it would be with these keys in its config. */
+  with(changes: Partial<ModelSettings>): Subject {
+    const settings = { ...this.settings, ...changes };
+    return new Subject(this.runtime, this.name, settings, mergeSignature(settings, this.signature));
   }
 
   /** How many requests like this one the batcher may put in a call. */
@@ -59,48 +78,55 @@ export class Subject {
     return Math.min(request.maxRows ?? Infinity, this.settings.batching?.maxRows ?? Infinity);
   }
 
-  unpadded(request: InferRequest): Promise<InferResponse> {
-    return this.#backend(request, newContext());
+  ready(): Promise<boolean> {
+    return this.#model.ready();
   }
 
-  alone(request: InferRequest): Promise<InferResponse> {
-    return this.#padded(this.#backend)(request, newContext());
+  alone(row: Json): Promise<Sample> {
+    return this.#ask(row, (next) => next);
   }
 
-  /** Requests may share a call where this is equal. */
-  async keyOf(request: InferRequest): Promise<string> {
-    let key = '';
-    await this.#padded(async (padded, context) => {
-      key = batchKey(padded, context);
-      return { outputs: [] };
-    })(request, newContext());
-    return key;
-  }
-
-  async isPadded(request: InferRequest): Promise<boolean> {
-    return (await this.keyOf(request)) !== batchKey(request, newContext());
-  }
-
-  /** Sends one-row requests of one key as one call, and gives each its part of the reply. */
-  together(requests: readonly InferRequest[]): Promise<InferResponse[]> {
+  /** Sends rows of one key as one call, and gives each its part of the reply. */
+  together(rows: readonly Json[]): Promise<Sample[]> {
     const members: InferRequest[] = [];
-    // The padding passes each request on at once, so by the next tick all are here.
-    const shared = Promise.resolve().then(async () => {
-      const response = await this.#backend(mergeRequests(members, randomUUID()), newContext());
-      const flaw = rowFlaw(response, this.signature, members.length);
-      if (flaw) throw new Unsplittable(flaw);
-      return response;
+    let arrived = 0;
+    let share: (reply: Promise<InferResponse>) => void;
+    const shared = new Promise<InferResponse>((resolve) => {
+      share = resolve;
     });
-    const join = this.#padded(async (request) => {
-      const row = members.push(request) - 1;
-      return sliceResponse(await shared, this.signature, row, row + 1);
-    });
-    return Promise.all(requests.map((request) => join(request, newContext())));
+    const join =
+      (at: number): Layer =>
+      (next) =>
+      async (request, context) => {
+        members[at] = request;
+        if (++arrived === rows.length) share(next(mergeRequests(members, randomUUID()), context));
+        const reply = await shared;
+        const flaw = rowFlaw(reply, request.signature, rows.length);
+        if (flaw) throw new Unsplittable(flaw);
+        return sliceResponse(reply, request.signature, at, at + 1);
+      };
+    return Promise.all(rows.map((row, at) => this.#ask(row, join(at))));
   }
 
-  #padded(next: Service): Service {
-    const padding = this.settings.batching?.padding;
-    return padding ? padLengths(padding)(next) : next;
+  async #ask(row: Json, standIn: Layer): Promise<Sample> {
+    const payload = lazily(() => ({ ...readItem(row), freeForm: true }));
+    let seen: Omit<Sample, 'answer'> | undefined;
+    const { outcome } = await this.runtime.handle<Status & { outcome: Sample | GatewayError }>({
+      header: () => undefined,
+      isOpen: () => true,
+      answer: async (call) => {
+        this.#standIns.set(call.trace, (next) => async (request, context) => {
+          const reply = await standIn(next)(request, context);
+          seen = { row, request, key: batchKey(request, context), reply };
+          return reply;
+        });
+        const answer = await call.infer(this.#model, { protocol: 'json', operation: 'predict', size: 0, payload });
+        return { status: 200, headers: {}, outcome: { ...seen!, answer } };
+      },
+      refuse: (error) => ({ status: error.status, headers: {}, outcome: error }),
+    });
+    if (outcome instanceof GatewayError) throw outcome.code === 'internal' ? outcome.cause : outcome;
+    return outcome;
   }
 }
 
@@ -113,28 +139,4 @@ export function isRefusal(error: unknown): error is GatewayError {
 export function ignoreRefusal(error: unknown): undefined {
   if (!isRefusal(error)) throw error;
   return undefined;
-}
-
-function newContext(): Context {
-  const trace = { requestId: randomUUID() };
-  return {
-    cancellation: new Cancellation(),
-    deadline: Infinity,
-    header: () => undefined,
-    forwarded: {},
-    scope: '',
-    trace,
-  };
-}
-
-function withTimeout(next: Service, ms: number): Service {
-  return (request, context) =>
-    new Promise((resolve, reject) => {
-      const stopTimer = systemClock.after(ms, () => {
-        const late = new GatewayError('deadline', `the model did not answer within ${ms} ms`);
-        reject(late);
-        context.cancellation.cancel(late);
-      });
-      next(request, context).then(resolve, reject).finally(stopTimer);
-    });
 }

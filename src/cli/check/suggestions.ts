@@ -2,8 +2,9 @@ import { stringify } from 'yaml';
 import type { Tensor } from '../../core/tensor.js';
 import { compare } from './compare.js';
 import type { Gain } from './gain.js';
+import type { Sample } from './subject.js';
 import { ignoreRefusal, type Subject } from './subject.js';
-import type { Sample, Trial } from './trial.js';
+import type { Trial } from './trial.js';
 
 /** Below this, a gain is lost in the noise of its measurement. */
 const WORTHWHILE_GAIN = 1.2;
@@ -46,13 +47,9 @@ async function typesAdvice(subject: Subject, { row, request, answer }: Sample): 
     ...subject.settings.inputs?.find((spec) => spec.name === name),
   }));
   // A declaration can change the form in which rows are sent, so it is spelled out only once it has been tried.
-  const declared = subject.declaring(inputs);
-  const again = await declared
-    .bind(row)
-    .then((bound) => declared.alone(bound))
-    .catch(ignoreRefusal);
+  const again = await subject.with({ inputs }).alone(row).catch(ignoreRefusal);
   const advice = 'declare its types, so that callers who write 3 and 3.0 share a call';
-  if (!again || !compare(answer, again).same) return [advice];
+  if (!again || !compare(answer, again.answer).same) return [advice];
   const yaml = stringify(inputs, { collectionStyle: 'flow', lineWidth: 0, flowCollectionPadding: false }).trim();
   return [`${advice}:\ninputs: ${yaml}`];
 }

@@ -1,7 +1,8 @@
-import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { mapLimited } from '../../core/concurrency.js';
 import type { Json } from '../../core/json.js';
 import { FLAW_TEXT, notesOf } from '../../model/batching/evidence.js';
 import { compare, type Difference, worst } from './compare.js';
+import type { Sample } from './subject.js';
 import { ignoreRefusal, isRefusal, type Subject, Unsplittable } from './subject.js';
 
 /** Fewer rows than this have too few orders to prove anything. */
@@ -11,13 +12,6 @@ export const FULL_BATCH = 32;
 
 /** `impossible` means that the gateway sends each request alone whatever the config says, so no harm can come. */
 export type Verdict = 'safe' | 'unsafe' | 'untested' | 'impossible';
-
-/** A row that the model accepts, and its answer to it alone. */
-export interface Sample {
-  readonly row: Json;
-  readonly request: InferRequest;
-  readonly answer: InferResponse;
-}
 
 export interface Trial {
   readonly verdict: Verdict;
@@ -57,9 +51,8 @@ async function askAlone(subject: Subject, rows: readonly Json[]): Promise<{ samp
   let refusal: string | undefined;
   for (const row of rows) {
     try {
-      const request = await subject.bind(row);
-      const key = await subject.keyOf(request);
-      groups.set(key, [...(groups.get(key) ?? []), { row, request, answer: await subject.alone(request) }]);
+      const sample = await subject.alone(row);
+      groups.set(sample.key, [...(groups.get(sample.key) ?? []), sample]);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       refusal ??= error.message;
@@ -69,20 +62,21 @@ async function askAlone(subject: Subject, rows: readonly Json[]): Promise<{ samp
 }
 
 async function judge(subject: Subject, samples: readonly Sample[], limit: number): Promise<Omit<Trial, 'samples'>> {
-  const repeat = () => askEach(samples, (request) => subject.alone(request));
+  const repeat = () => askAgain(subject, samples).then((again) => differenceOf(samples, again));
   const unsteady = { verdict: 'untested', reason: 'it answers the same row differently each time' } as const;
   if (!(await repeat()).same) return unsteady;
 
-  const padding = subject.settings.batching?.padding && (await paddingEffect(subject, samples));
+  const unpadded = await withoutPadding(subject, samples);
+  const padding = unpadded && differenceOf(samples, unpadded);
   if (padding && !padding.same) {
     return { verdict: 'unsafe', reason: 'padding changes its answers', largestDifference: padding.largest };
   }
   const differences: Difference[] = padding ? [padding] : [];
   let notesVary = false;
   for (const batch of batchesOf(samples, limit)) {
-    const answers = await subject.together(batch.map(({ request }) => request));
-    differences.push(...batch.map(({ answer }, at) => compare(answer, answers[at]!)));
-    notesVary ||= notesOf(answers[0]!) !== notesOf(batch[0]!.answer);
+    const merged = await subject.together(batch.map(({ row }) => row));
+    differences.push(differenceOf(batch, merged));
+    notesVary ||= notesOf(merged[0]!.reply) !== notesOf(batch[0]!.reply);
   }
   const { same, largest: largestDifference } = worst(differences);
   if (!same) {
@@ -94,7 +88,7 @@ async function judge(subject: Subject, samples: readonly Sample[], limit: number
   if (samples.every(({ answer }) => compare(answer, samples[0]!.answer).same)) {
     return { verdict: 'untested', reason: 'it gave every sample row the same answer', inconclusive: true };
   }
-  if (padding && !(await Promise.all(samples.map(({ request }) => subject.isPadded(request)))).includes(true)) {
+  if (unpadded?.every(({ key }, at) => key === samples[at]!.key)) {
     const reason = 'no sample row was padded; see that `padding` names its inputs and has buckets for their lengths';
     return { verdict: 'untested', reason, inconclusive: true };
   }
@@ -102,15 +96,19 @@ async function judge(subject: Subject, samples: readonly Sample[], limit: number
   return { verdict: 'safe', reason, largestDifference };
 }
 
-async function askEach(samples: readonly Sample[], ask: Subject['alone']): Promise<Difference> {
-  const differences: Difference[] = [];
-  for (const { request, answer } of samples) differences.push(compare(answer, await ask(request)));
-  return worst(differences);
+function askAgain(subject: Subject, samples: readonly Sample[]): Promise<Sample[]> {
+  return mapLimited(samples, 1, ({ row }) => subject.alone(row));
 }
 
-/** Undefined for a model that takes padded lengths only. */
-function paddingEffect(subject: Subject, samples: readonly Sample[]): Promise<Difference | undefined> {
-  return askEach(samples, (request) => subject.unpadded(request)).catch(ignoreRefusal);
+function differenceOf(ours: readonly Sample[], theirs: readonly Sample[]): Difference {
+  return worst(ours.map(({ answer }, at) => compare(answer, theirs[at]!.answer)));
+}
+
+/** Undefined for a model that is not padded, or takes padded lengths only. */
+async function withoutPadding(subject: Subject, samples: readonly Sample[]): Promise<Sample[] | undefined> {
+  const { batching } = subject.settings;
+  if (!batching?.padding) return undefined;
+  return askAgain(subject.with({ batching: { ...batching, padding: undefined } }), samples).catch(ignoreRefusal);
 }
 
 /** Forward, backward, interleaved, as a pair and repeated to a full batch, each cut to the model's limit. */

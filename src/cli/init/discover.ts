@@ -5,8 +5,9 @@ import { messageOf, quote } from '../../core/errors.js';
 import { openQuietly } from '../quiet-runtime.js';
 import { configOf, type Draft } from './draft.js';
 import { identifyHttp } from './identify-http.js';
-import { NoAnswer, Probe } from './probe.js';
+import { HttpProbe, NoAnswer } from './probe.js';
 import type { Server } from './server.js';
+import type { FileTarget } from './target.js';
 import { parseTarget, type ServerTarget } from './target.js';
 
 /** Names that a URL, YAML or JavaScript would take for something else. */
@@ -16,7 +17,7 @@ const RESERVED_NAMES = ['', '.', '..', '<<', '__proto__'];
 export async function discover(texts: readonly string[], modelNames: readonly string[] = []): Promise<Draft> {
   const draft: Draft = { backends: [], models: [] };
   for (const target of [...new Set(texts)].map(parseTarget)) {
-    if ('path' in target) addFile(draft, target.path);
+    if ('path' in target) addFile(draft, target);
     else addServer(draft, target, await identify(target), modelNames);
   }
   return draft;
@@ -41,9 +42,9 @@ export async function readSignatures(draft: Draft): Promise<void> {
 
 async function identify(target: ServerTarget): Promise<Server> {
   const { url } = target;
-  const overGrpc = async () => (await import('./identify-grpc.js')).identifyGrpc(grpcUrl(url));
+  const overGrpc = async () => (await import('./identify-grpc.js')).identifyGrpc(url.replace(/^http/, 'grpc'));
   if (url.startsWith('grpc')) return overGrpc();
-  const probe = new Probe(url);
+  const probe = new HttpProbe(url);
   try {
     return await identifyHttp(probe, target);
   } catch (error) {
@@ -54,23 +55,18 @@ async function identify(target: ServerTarget): Promise<Server> {
   }
 }
 
-function grpcUrl(url: string): string {
-  return url.replace(/^http/, 'grpc');
-}
-
-function addFile(draft: Draft, path: string): void {
+function addFile(draft: Draft, { type, path }: FileTarget): void {
   const backend = backendName(draft, parse(path).name);
-  draft.backends.push({ name: backend, settings: { type: 'onnx', path } });
+  draft.backends.push({ name: backend, settings: { type, path } });
   draft.models.push({ name: modelName(draft, parse(path).name), backend });
 }
 
 function addServer(draft: Draft, target: ServerTarget, server: Server, given: readonly string[]): void {
-  const { type, product, multiModel, notes } = server;
-  const url = type.endsWith('-grpc') ? grpcUrl(target.url) : target.url;
+  const { type, url, product, notes } = server;
   let backend = draft.backends.find(({ settings }) => settings.url === url && settings.type === type)?.name;
   if (backend === undefined) {
-    backend = backendName(draft, product.startsWith('TF') ? 'tfserving' : product.split(' ')[0]!.toLowerCase());
-    draft.backends.push({ name: backend, settings: { type, url, multiModel }, product, notes });
+    backend = backendName(draft, server.backendName ?? product.split(' ')[0]!.toLowerCase());
+    draft.backends.push({ name: backend, settings: { type, url, ...server.settings }, product, notes });
   }
   const isSingle = server.models === 'one';
   for (const own of new Set(namesOn(server, target, given))) {

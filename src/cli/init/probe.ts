@@ -1,16 +1,16 @@
 import { Agent, request } from 'undici';
 import type { z } from 'zod';
+import type { Answer, Probe } from '../../protocols/recognition.js';
 
 const TIMEOUT_MS = 5_000;
 const MAX_REPLY_BYTES = 16 * 2 ** 20;
 
-export class Answer {
+class TextAnswer implements Answer {
   constructor(
     readonly status: number,
     readonly text: string,
   ) {}
 
-  /** The body, if it is JSON of this shape. */
   as<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
     try {
       return schema.parse(JSON.parse(this.text));
@@ -18,6 +18,12 @@ export class Answer {
       return undefined;
     }
   }
+}
+
+interface Question {
+  readonly method: string;
+  readonly headers?: Record<string, string>;
+  readonly body?: string;
 }
 
 /** No HTTP answer came. */
@@ -33,30 +39,35 @@ export class NoAnswer extends Error {
 }
 
 /** Asks one HTTP server about itself. It follows no redirect, so no other address is ever called. */
-export class Probe {
+export class HttpProbe implements Probe {
   readonly #agent = new Agent({ maxResponseSize: MAX_REPLY_BYTES });
   readonly #answers = new Map<string, Promise<Answer>>();
 
   constructor(readonly url: string) {}
 
   get(path: string): Promise<Answer> {
-    if (!this.#answers.has(path)) this.#answers.set(path, this.#send(path, { method: 'GET' }));
-    return this.#answers.get(path)!;
+    return this.#ask(path, { method: 'GET' });
   }
 
   post(path: string, type: string, body: string): Promise<Answer> {
-    return this.#send(path, { method: 'POST', headers: { 'content-type': type }, body });
+    return this.#ask(path, { method: 'POST', headers: { 'content-type': type }, body });
   }
 
   close(): Promise<void> {
     return this.#agent.destroy();
   }
 
-  async #send(path: string, message: { method: string; headers?: Record<string, string>; body?: string }) {
+  #ask(path: string, message: Question): Promise<Answer> {
+    const key = JSON.stringify([path, message]);
+    if (!this.#answers.has(key)) this.#answers.set(key, this.#send(path, message));
+    return this.#answers.get(key)!;
+  }
+
+  async #send(path: string, message: Question): Promise<Answer> {
     try {
       const options = { ...message, dispatcher: this.#agent, signal: AbortSignal.timeout(TIMEOUT_MS), reset: true };
       const { statusCode, body } = await request(this.url + path, options);
-      return new Answer(statusCode, await body.text());
+      return new TextAnswer(statusCode, await body.text());
     } catch (error) {
       throw new NoAnswer(this.url, error as Error);
     }

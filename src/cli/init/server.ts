@@ -1,15 +1,14 @@
-import type { RemoteSettings } from '../../config/backend-schema.js';
+import type { Finding } from '../../protocols/recognition.js';
 
-/** What a server turned out to be. */
-export interface Server {
-  readonly type: RemoteSettings['type'];
-  /** What it calls itself, such as `triton 2.51.0`. */
-  readonly product: string;
-  /** Its models. `one` is a server of a single, nameless model; `unlisted` has names but does not tell them. */
-  readonly models: readonly string[] | 'one' | 'unlisted';
-  /** The name that a server of one model has for it. */
-  readonly modelName?: string;
-  readonly multiModel?: boolean;
-  /** Comments for its part of the config. */
-  readonly notes?: readonly string[];
+/** What is behind a URL. */
+export interface Server extends Finding {
+  /** The backend's keys of these names. */
+  readonly type: string;
+  readonly url: string;
+}
+
+export function inTurn<Type extends { readonly recognition: { readonly turn: number } }>(
+  types: readonly Type[],
+): Type[] {
+  return types.toSorted((a, b) => a.recognition.turn - b.recognition.turn);
 }

@@ -1,8 +1,8 @@
-import type { ImageSettings } from '../../config/model-schema.js';
 import type { NumericDatatype } from '../../core/datatype.js';
 import { GatewayError } from '../../core/errors.js';
 import type { InputSpec } from '../../core/signature.js';
 import { formatShape, labelOf } from '../../core/tensor.js';
+import type { ImageSettings } from './settings.js';
 
 export interface Size {
   readonly width: number;

@@ -2,11 +2,8 @@ import { fileURLToPath } from 'node:url';
 import protobuf from 'protobufjs';
 import { allocate, type NumericDatatype } from '../../core/datatype.js';
 import { badRequest, GatewayError, messageOf } from '../../core/errors.js';
+import type { Encodable, Messages, MethodOf, RequestOf, ResponseOf, ServiceTypes } from './messages.js';
 import { PACKED, type Piece, RunReader, RunWriter, unpack } from './packed.js';
-
-// Messages as plain objects, under the field names of the .proto files. An enum is its name, a 64-bit integer is
-// its decimal text, a map is a record, and repeated numbers are a typed array. When read, a message or a member of
-// a oneof that was not sent is undefined, and any other field has its default.
 
 export const PROTO_FILES: readonly string[] = ['inference.proto', 'tensorflow_serving.proto'].map((name) =>
   fileURLToPath(new URL(`../../../proto/${name}`, import.meta.url)),
@@ -16,21 +13,24 @@ const root = new protobuf.Root().loadSync([...PROTO_FILES], { keepCase: true }).
 
 type Fields = Record<string, unknown>;
 
-export interface MessageCodec {
-  encode(message: object): Buffer;
+export interface MessageCodec<Message> {
+  encode(message: Encodable<Message>): Buffer;
   /** Throws a 400 for bytes that are no such message. Bytes fields are views of the input. */
-  decode<Message>(bytes: Buffer): Message;
+  decode(bytes: Buffer): Message;
 }
 
-export interface Rpc {
+export interface Rpc<Request = object, Response = object> {
   /** Such as `/inference.GRPCInferenceService/ModelInfer`. */
   readonly path: string;
   readonly service: string;
-  readonly request: MessageCodec;
-  readonly response: MessageCodec;
+  readonly request: MessageCodec<Request>;
+  readonly response: MessageCodec<Response>;
 }
 
-export function rpcOf(service: string, method: string): Rpc {
+export function rpcOf<Service extends keyof ServiceTypes, Method extends MethodOf<ServiceTypes[Service]>>(
+  service: Service,
+  method: Method,
+): Rpc<RequestOf<ServiceTypes[Service][Method]>, ResponseOf<ServiceTypes[Service][Method]>> {
   const { resolvedRequestType, resolvedResponseType } = root.lookupService(service).methods[method]!;
   return {
     path: `/${service}/${method}`,
@@ -40,14 +40,14 @@ export function rpcOf(service: string, method: string): Rpc {
   };
 }
 
-export function codecOf(typeName: string): MessageCodec {
+export function codecOf<Name extends keyof Messages>(typeName: Name): MessageCodec<Messages[Name]> {
   return codecFor(root.lookupType(typeName));
 }
 
-function codecFor(type: protobuf.Type): MessageCodec {
+function codecFor<Message>(type: protobuf.Type): MessageCodec<Message> {
   return {
     encode: (message) => type.encode(toWire(type, message as Fields), new RunWriter()).finish() as Buffer,
-    decode<Message>(bytes: Buffer) {
+    decode(bytes) {
       try {
         return fromWire(type, type.decode(new RunReader(bytes)) as unknown as Fields) as Message;
       } catch (error) {

@@ -7,13 +7,14 @@ import type { HttpMessage } from '../../core/message.js';
 import type { Traits } from '../../core/replica.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { Binder } from '../../model/binding/binder.js';
-import { FRONTENDS } from '../../protocols/frontends.js';
+import type { Dialect } from '../../protocols/derived.js';
+import { DIALECTS } from '../../protocols/derived.js';
 import type { Backend } from '../../protocols/http.js';
+import type { Layout } from '../../protocols/shared/examples/layouts.js';
+import { INPUTS, INSTANCES } from '../../protocols/shared/examples/layouts.js';
 import { readUpload } from '../../protocols/shared/handlers/uploads.js';
 import { readItem } from '../../protocols/shared/json/instances.js';
-import { LAYOUTS } from './layouts.js';
 import type { Profile } from './profile.js';
-import { type LayoutName, PROTOCOLS, type Protocol, pathOf } from './protocols.js';
 import { exampleRow, takesJson, uploadTypes } from './row.js';
 
 export interface Body {
@@ -22,7 +23,7 @@ export interface Body {
 }
 
 export interface ExampleRequest extends Body {
-  readonly protocol: Protocol;
+  readonly protocol: Dialect;
   readonly path: string;
 }
 
@@ -33,7 +34,7 @@ const FORM_TYPE = 'application/x-www-form-urlencoded';
 export async function exampleRequests(profile: Profile): Promise<ExampleRequest[]> {
   const row = exampleRow(profile);
   if (row === undefined || !profile.signature) return [];
-  const requests = await Promise.all(PROTOCOLS.map((protocol) => unlessRefused(requestFor(profile, protocol, row))));
+  const requests = await Promise.all(DIALECTS.map((protocol) => unlessRefused(requestFor(profile, protocol, row))));
   return requests.filter((request) => request !== undefined);
 }
 
@@ -43,7 +44,7 @@ export async function exampleRequests(profile: Profile): Promise<ExampleRequest[
  */
 export async function requestFor(
   profile: Profile,
-  protocol: Protocol,
+  protocol: Dialect,
   row: Json,
   outputs?: readonly string[],
 ): Promise<ExampleRequest> {
@@ -64,18 +65,25 @@ export async function requestFor(
   throw badRequest(`${protocol.title} cannot carry this input to the model unchanged; pick another protocol`);
 }
 
-/** The protocol's layouts, with rows last where the answer may have none. */
-export function layoutsOf({ signature }: Profile, { layouts }: Protocol): readonly LayoutName[] {
+/** The protocol's own path where that is sure to mean this protocol, else the same under the model's mount. */
+export function pathOf({ name, example }: Dialect, model: Pick<Profile, 'name' | 'preferred'>): string {
+  const segment = encodeURIComponent(model.name);
+  const isOwn = example.rivals?.every((rival) => !model.preferred.includes(rival));
+  return (isOwn ? '' : `/${name}/${segment}`) + example.path(segment);
+}
+
+/** The protocol's layouts, without rows where the answer may have none. */
+export function layoutsOf({ signature }: Profile, { example: { layouts } }: Dialect): readonly Layout[] {
   const rowless = signature?.outputs.some(({ shape, shared }) => shared || (shape && Math.abs(shape[0] ?? 0) !== 1));
-  return rowless && layouts.includes('inputs') ? layouts.filter((layout) => layout !== 'instances') : layouts;
+  return rowless && layouts.includes(INPUTS) ? layouts.filter((layout) => layout !== INSTANCES) : layouts;
 }
 
 /** Whether the model sees the caller's own layout, so that only its handler knows which ones are right. */
-export function isPassedThrough({ signature, traits }: Profile, { name }: Protocol): boolean {
-  return traits.protocol === name && name !== 'v2' && !signature?.inputs.length;
+export function isPassedThrough({ signature, traits }: Profile, protocol: Dialect): boolean {
+  return traits.protocol === protocol.name && !protocol.traits?.needsTensors && !signature?.inputs.length;
 }
 
-function* bodiesFor(profile: Profile, protocol: Protocol, row: Json, meant: InferRequest): Generator<Body> {
+function* bodiesFor(profile: Profile, protocol: Dialect, row: Json, meant: InferRequest): Generator<Body> {
   const { traits } = profile;
   if (isPassedThrough(profile, protocol) && isHttp(traits)) {
     const { headers, body } = traits.encode({ ...meant, outputs: undefined });
@@ -83,7 +91,7 @@ function* bodiesFor(profile: Profile, protocol: Protocol, row: Json, meant: Infe
     if (/json|^text\//.test(contentType)) yield { contentType, body: body.toString() };
   }
   for (const layout of layoutsOf(profile, protocol)) {
-    const body = LAYOUTS[layout](row, meant);
+    const body = layout.write(row, meant);
     if (body !== undefined) yield { contentType: JSON_TYPE, body: jsonText(body) };
   }
 }
@@ -99,16 +107,15 @@ function asUpload(profile: Profile, row: Json): Body {
   return { contentType: FORM_TYPE, body: fields.toString() };
 }
 
-async function rehearse(profile: Profile, protocol: Protocol, body: Body): Promise<InferRequest> {
+async function rehearse(profile: Profile, protocol: Dialect, body: Body): Promise<InferRequest> {
   const { name, signature = NO_SIGNATURE, settings } = profile;
-  const frontend = FRONTENDS.find((each) => each.name === protocol.name)!;
-  const payload = await frontend.decode({
-    message: { method: 'POST', path: protocol.path(encodeURIComponent(name)), ...messageOf(body) },
+  const payload = await protocol.http.decode({
+    message: { method: 'POST', path: protocol.example.path(encodeURIComponent(name)), ...messageOf(body) },
     operation: 'predict',
     model: { name, version: settings.version, signature: async () => signature, ready: async () => true },
     maxBytes: Number.MAX_SAFE_INTEGER,
   });
-  return bind(profile, frontend.protocol ?? frontend.name, payload);
+  return bind(profile, protocol.name, payload);
 }
 
 function bind({ name, settings, traits, signature }: Profile, protocol: string, payload: Payload) {

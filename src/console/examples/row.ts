@@ -50,11 +50,3 @@ export function uploadTypes(profile: Profile): readonly string[] {
 export function takesJson({ settings: { accepts }, signature }: Profile): boolean {
   return !accepts || accepts.includes('application/json') || Boolean(signature?.inputs.length);
 }
-
-/** The inputs as a person gives them, with a matrix that has `columns` taken apart into those. */
-export function fieldsOf(inputs: readonly InputSpec[]): InputSpec[] {
-  return inputs.flatMap((spec) => {
-    const { columns, datatype, optional } = spec;
-    return typeof columns === 'object' ? columns.map((name) => ({ name, datatype, optional, shape: [-1] })) : [spec];
-  });
-}

@@ -6,10 +6,10 @@ import { openServer, startServer } from '../../../test/support/server.js';
 import { doubling, startV2 } from '../../../test/support/v2.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
-import { FRONTENDS } from '../../protocols/frontends.js';
+import { DIALECTS } from '../../protocols/derived.js';
 import { dig } from '../../protocols/shared/json/fields.js';
 
-const EVERY_PROTOCOL = FRONTENDS.length;
+const EVERY_PROTOCOL = DIALECTS.length;
 const onnx = (name) => ({ type: 'onnx', path: `test/fixtures/onnx/${name}.onnx` });
 const problemsOf = (schema, value) => z.fromJSONSchema(schema).safeParse(value).error?.message;
 

@@ -3,12 +3,12 @@ import type { Writable } from '../../codecs/json/write.js';
 import type { Operation } from '../../core/inference.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
+import type { Dialect } from '../../protocols/derived.js';
+import { DIALECTS } from '../../protocols/derived.js';
 import { ANYTHING, anyOf, objectOf, type Schema } from '../../protocols/shared/examples/schemas.js';
 import type { Profile } from '../examples/profile.js';
-import { PROTOCOLS, type Protocol, pathOf } from '../examples/protocols.js';
-import { type ExampleRequest, exampleRequests, isPassedThrough, layoutsOf } from '../examples/requests.js';
+import { type ExampleRequest, exampleRequests, isPassedThrough, layoutsOf, pathOf } from '../examples/requests.js';
 import { takesJson, uploadTypes } from '../examples/row.js';
-import { REQUEST_SCHEMAS, replySchema } from './bodies.js';
 
 export interface DocumentOptions {
   /** The gateway's root, relative to the document, so that it holds behind any proxy. */
@@ -62,12 +62,12 @@ export async function openApiDocument(profiles: readonly Profile[], options: Doc
 
 async function modelPaths(profile: Profile): Promise<PathEntry[]> {
   const examples = await exampleRequests(profile);
-  const calls = PROTOCOLS.flatMap((protocol) => {
+  const calls = DIALECTS.flatMap((protocol) => {
     const example = examples.find((request) => request.protocol === protocol);
     // Only a model's handler knows whether it can explain or is a workflow, so those get no example.
     const others = profile.traits.operations.flatMap((operation) => {
-      const path = protocol.otherPaths?.[operation];
-      return path ? [call(profile, { ...protocol, path }, operation)] : [];
+      const path = protocol.example.otherPaths?.[operation];
+      return path ? [call(profile, { ...protocol, example: { ...protocol.example, path } }, operation)] : [];
     });
     return [call(profile, protocol, 'predict', example), ...others];
   });
@@ -78,14 +78,15 @@ async function modelPaths(profile: Profile): Promise<PathEntry[]> {
   ];
 }
 
-function call(profile: Profile, protocol: Protocol, operation: Operation, example?: ExampleRequest): PathEntry {
+function call(profile: Profile, protocol: Dialect, operation: Operation, example?: ExampleRequest): PathEntry {
+  const reply = protocol.example.reply(profile.signature?.outputs ?? [], profile.settings.topK !== undefined);
   const post = {
     operationId: operationId(profile, `${protocol.name}-${operation}`),
     tags: [profile.name],
     summary: `${protocol.title}: ${operation}`,
     description: caveat(profile),
     requestBody: { required: true, content: requestContent(profile, protocol, example) },
-    responses: responses(operation === 'predict' ? replySchema(protocol.name, profile) : ANYTHING),
+    responses: responses(operation === 'predict' ? reply : ANYTHING),
   };
   return [pathOf(protocol, profile), { post }];
 }
@@ -96,12 +97,12 @@ function caveat({ signature, settings }: Profile): string | undefined {
   return "The model's backend has no metadata. Set `inputs`, or `accepts` and `example`, in the gateway's config.";
 }
 
-function requestContent(profile: Profile, protocol: Protocol, example: ExampleRequest | undefined): Writable {
+function requestContent(profile: Profile, protocol: Dialect, example: ExampleRequest | undefined): Writable {
   const content = new Map<string, Schema>();
-  if (takesJson(profile) || !protocol.uploads) {
+  if (takesJson(profile) || !protocol.example.uploads) {
     content.set('application/json', { schema: jsonSchema(profile, protocol) });
   }
-  const uploads = protocol.uploads ? uploadTypes(profile) : [];
+  const uploads = protocol.example.uploads ? uploadTypes(profile) : [];
   for (const type of uploads) content.set(type, { schema: isForm(type) ? { type: 'object' } : fileOf(type) });
   const files = uploads.filter((type) => !isForm(type));
   if (files.length > 0) {
@@ -116,11 +117,11 @@ function requestContent(profile: Profile, protocol: Protocol, example: ExampleRe
   return content;
 }
 
-function jsonSchema(profile: Profile, protocol: Protocol): Schema {
+function jsonSchema(profile: Profile, protocol: Dialect): Schema {
   if (isPassedThrough(profile, protocol)) return { description: "Whatever the model's handler takes." };
   const signature = profile.signature ?? NO_SIGNATURE;
   const schemas = layoutsOf(profile, protocol)
-    .map((layout) => REQUEST_SCHEMAS[layout](signature))
+    .map((layout) => layout.schema(signature))
     .filter((schema) => schema !== undefined);
   return schemas.length > 0 ? anyOf(schemas) : ANYTHING;
 }

@@ -50,8 +50,8 @@ function setUp(model, { maxRows = 256, maxInFlight = 1 } = {}) {
   const limits = { maxRows, maxBytes: Infinity };
   const policy = new AdaptivePolicy({ maxWaitMs: 20, maxInFlight });
   const observer = { sending: () => undefined, queued: () => {}, paused: () => {} };
-  const batcher = new Batcher(backend, { ...limits, maxInFlight, policy, observer, clock });
-  return { clock, calls, submit: cut(limits)(batcher.submit) };
+  const batcher = new Batcher({ ...limits, maxInFlight, policy, observer, clock });
+  return { clock, calls, submit: cut(limits)(batcher.layer(backend)) };
 }
 
 /** Models that keep their rows apart, and models that do not in every way that a reply's shape can show. */

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../core/clock.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
-import type { Context, Service } from '../../core/service.js';
+import type { BoundLayer, Context, Service } from '../../core/service.js';
+import { boundLayer } from '../../core/service.js';
 import { bytesOf, type CallLimits, rowLimit } from './cut.js';
 import { Group, type Member } from './group.js';
 import { batchKey, rowsOf } from './key.js';
@@ -23,7 +24,7 @@ export class Batcher {
   readonly #groups = new LRUCache<string, Group>({ max: MAX_KEYS });
   /** The groups that have members. */
   readonly #waiting = new Set<Group>();
-  readonly #runner: Runner;
+
   #queuedRows = 0;
   #callsInFlight = 0;
   #rowsInFlight = 0;
@@ -31,15 +32,19 @@ export class Batcher {
   #cancelWake: (() => void) | undefined;
   #draining = false;
 
-  constructor(
-    private readonly next: Service,
-    private readonly options: BatcherOptions,
-  ) {
-    const { policy, observer, clock, maxInFlight } = options;
-    this.#runner = new Runner(next, policy, observer, clock, Math.min(maxInFlight, 8));
-  }
+  constructor(private readonly options: BatcherOptions) {}
 
-  readonly submit: Service = (request, context) => {
+  readonly layer: BoundLayer = boundLayer({ needsValues: true }, (next) => {
+    const { policy, observer, clock, maxInFlight } = this.options;
+    this.next = next;
+    this.#runner = new Runner(next, policy, observer, clock, Math.min(maxInFlight, 8));
+    return this.#submit;
+  });
+
+  private next!: Service;
+  #runner!: Runner;
+
+  readonly #submit: Service = (request, context) => {
     const rows = request.maxRows === 1 ? undefined : rowsOf(request);
     if (rows === undefined) return this.next(request, context);
     const group = this.#groupOf(request, context);

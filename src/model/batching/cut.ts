@@ -1,6 +1,7 @@
 import { mapLimited } from '../../core/concurrency.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
-import type { Layer } from '../../core/service.js';
+import type { BoundLayer } from '../../core/service.js';
+import { boundLayer } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import { byteSize, type Tensor } from '../../core/tensor.js';
 import { layoutOf, notesOf, rowFlaw } from './evidence.js';
@@ -28,8 +29,9 @@ export function rowLimit(request: InferRequest, rows: number, { maxRows, maxByte
 }
 
 /** Cuts up a request that is above the config's or the backend's limit, and rejoins the answers. */
-export function cut(limits: CallLimits): Layer {
-  return (next) => (request, context) => {
+export function cut(limits: CallLimits): BoundLayer {
+  // The backend's own limit is no reason to parse: a relayed body that it refuses is bound, and then cut.
+  return boundLayer({ needsValues: limits !== NO_LIMITS }, (next) => (request, context) => {
     if (limits === NO_LIMITS && request.maxRows === undefined) return next(request, context);
     const rows = rowsOf(request) ?? 0;
     const limit = rows > 1 ? rowLimit(request, rows, limits) : Infinity;
@@ -48,7 +50,7 @@ export function cut(limits: CallLimits): Layer {
         return joinable ? joinResponses(parts, signature) : next(request, context);
       },
     );
-  };
+  });
 }
 
 /** With no signature the pieces differ in size, or an output of constant length could pass for rows in them all. */

@@ -4,7 +4,8 @@ import { allocate, type NumericData } from '../../core/datatype.js';
 import { badReply, GatewayError, quote } from '../../core/errors.js';
 import type { InferRequest } from '../../core/inference.js';
 import { gather } from '../../core/rows.js';
-import type { Layer } from '../../core/service.js';
+import type { BoundLayer } from '../../core/service.js';
+import { boundLayer } from '../../core/service.js';
 import { elementCount, type Tensor } from '../../core/tensor.js';
 import { specOf } from '../binding/outputs.js';
 import { rowFlaw } from './evidence.js';
@@ -15,10 +16,10 @@ import { sliceResponse } from './merge.js';
  * Pads dimension 1 of the named inputs up to the next bucket, and trims the outputs back. The length depends on
  * the request alone, never on its neighbours, so a caller gets the same answer in a batch as by itself.
  */
-export function padLengths({ values, buckets, trim }: PaddingSettings): Layer {
+export function padLengths({ values, buckets, trim }: PaddingSettings): BoundLayer {
   const sizes = buckets.toSorted((a, b) => a - b);
   const isPadded = ({ name }: Tensor) => Object.hasOwn(values, name);
-  return (next) => async (request, context) => {
+  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
     const padded = request.inputs.filter(isPadded);
     const length = padded[0]?.shape[1];
     const bucket = sizes.find((size) => size >= length!);
@@ -36,7 +37,7 @@ export function padLengths({ values, buckets, trim }: PaddingSettings): Layer {
       return follows && output.shape[1] === bucket ? shorten(output, length!) : output;
     });
     return { ...response, outputs };
-  };
+  });
 }
 
 function resize(tensor: Tensor, length: number, value: number): Tensor {
@@ -63,8 +64,8 @@ function shorten(tensor: Tensor, length: number): Tensor {
 }
 
 /** Fills every call up to `size` rows with copies of its last one, for a model with a fixed batch size. */
-export function padRows(size: number): Layer {
-  return (next) => async (request, context) => {
+export function padRows(size: number): BoundLayer {
+  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
     const rows = rowsOf(request) ?? size;
     if (rows >= size) return next(request, context);
     const response = await next(repeatLastRow(request, rows, size), context);
@@ -72,7 +73,7 @@ export function padRows(size: number): Layer {
       throw badReply(`the call was padded to ${size} rows, and an output does not have that many`);
     }
     return { ...response, ...sliceResponse(response, request.signature, 0, rows) };
-  };
+  });
 }
 
 function repeatLastRow(request: InferRequest, rows: number, size: number): InferRequest {

@@ -5,7 +5,8 @@ import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequ
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
 import type { Signature } from '../../core/signature.js';
-import { callerTraits } from './callers.js';
+import { dialectNamed } from '../../protocols/derived.js';
+import type { CallerTraits } from '../../protocols/descriptor.js';
 import { bindInputs } from './inputs.js';
 import { asItem, bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
 import { classify, labelMaps, type Ranking } from './ranking.js';
@@ -129,4 +130,10 @@ function classesOf(parameters: JsonObject | undefined): number | undefined {
   if (k === undefined) return undefined;
   if (k instanceof JsonNumber && k.isInteger && k.value >= 0) return k.value === 0 ? undefined : k.value;
   throw badRequest(`${quote('classification')} must be the number of classes to return`);
+}
+
+function callerTraits({ protocol, message }: UnboundRequest): CallerTraits {
+  const traits = dialectNamed(protocol)?.traits ?? {};
+  // Only gRPC has no message to relay, and its replies are typed in every protocol.
+  return message ? traits : { ...traits, needsTensors: true };
 }

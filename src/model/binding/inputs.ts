@@ -1,6 +1,6 @@
+import type { ImageSettings } from '../../codecs/image/settings.js';
 import { imageToTensor, looksLikeImage } from '../../codecs/image.js';
 import { toJsonRows } from '../../codecs/json/from-tensor.js';
-import type { ImageSettings } from '../../config/model-schema.js';
 import { cast } from '../../core/cast.js';
 import { isFloat } from '../../core/datatype.js';
 import { attempt, badRequest } from '../../core/errors.js';

@@ -1,4 +1,5 @@
 import type { ModelSettings } from '../../config/model-schema.js';
+import { BINDING_KEYS } from '../../config/model-schema.js';
 import { isFloat } from '../../core/datatype.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import {
@@ -10,7 +11,8 @@ import {
 } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import { commonRows } from '../../core/rows.js';
-import type { Context, Service } from '../../core/service.js';
+import type { BoundLayer, Context, Service } from '../../core/service.js';
+import { stack } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import { sameShape } from '../../core/tensor.js';
 import { Binder } from './binder.js';
@@ -26,12 +28,16 @@ export interface BindOptions {
 }
 
 /** Turns a call as it arrived into one for the backend: relayed where nothing needs its values, else parsed and bound. */
-export function bind(options: BindOptions, next: Service): Service<UnboundRequest> {
+export function bind(
+  options: BindOptions,
+  layers: readonly (BoundLayer | undefined)[],
+  backend: Service,
+): Service<UnboundRequest> {
   const { name, settings, traits, signatures, ranking } = options;
   const model = settings.upstreamModel ?? name;
   const binder = new Binder(model, settings, traits, ranking);
-  const { batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image } = settings;
-  const needsValues = [batching, cache, inputs, outputs, defaultOutputs, sendAs, topK, labels, image].some(Boolean);
+  const next = stack(layers, backend);
+  const needsValues = BINDING_KEYS.some((key) => settings[key]) || layers.some((layer) => layer?.needsValues);
 
   async function bound(unbound: UnboundRequest, payload: Payload): Promise<InferRequest> {
     const { version, label } = unbound;

@@ -4,7 +4,8 @@ import type { CacheSettings } from '../../config/model-schema.js';
 import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
 import { type InferRequest, type InferResponse, isStateful } from '../../core/inference.js';
-import type { Context, Layer, Service, Trace } from '../../core/service.js';
+import type { BoundLayer, Context, Service, Trace } from '../../core/service.js';
+import { boundLayer } from '../../core/service.js';
 import { byteSize, isBytes, type Tensor } from '../../core/tensor.js';
 import { callKey, digest, tensorKey } from '../batching/key.js';
 
@@ -24,7 +25,11 @@ interface Flight {
 }
 
 /** Keeps answers by the bound request and the caller's scope, so one entry serves every protocol. */
-export function cache({ ttl, maxSize }: CacheSettings, clock: Clock, onResult: (result: CacheResult) => void): Layer {
+export function cache(
+  { ttl, maxSize }: CacheSettings,
+  clock: Clock,
+  onResult: (result: CacheResult) => void,
+): BoundLayer {
   const answers = new LRUCache<string, InferResponse>({ maxSize, ttl, ttlResolution: 0, perf: clock, sizeCalculation });
   const flights = new Map<string, Flight>();
 
@@ -47,7 +52,7 @@ export function cache({ ttl, maxSize }: CacheSettings, clock: Clock, onResult: (
     return flight;
   }
 
-  return (next) => async (request, context) => {
+  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
     if (request.relay || isStateful(request)) return next(request, context);
     const key = keyOf(request, context);
     const kept = answers.get(key);
@@ -68,7 +73,7 @@ export function cache({ ttl, maxSize }: CacheSettings, clock: Clock, onResult: (
     const { queueMs, backendMs, batchRows } = flight.trace;
     if (!underWay) Object.assign(context.trace, { queueMs, backendMs, batchRows });
     return response;
-  };
+  });
 }
 
 function keyOf(request: InferRequest, context: Context): string {

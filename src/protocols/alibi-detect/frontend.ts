@@ -13,7 +13,6 @@ import { readTensors, splitBody } from '../shared/v2/tensors.js';
 
 /** The endpoint that MLServer's alibi-detect runtime had before 1.1: a body of any of three protocols, at the root. */
 export const alibiDetectFrontend: Frontend = {
-  name: 'alibi-detect',
   routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
 
   decode(routed) {

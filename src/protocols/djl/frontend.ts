@@ -38,7 +38,6 @@ const REPLY_TYPES = [JSON_TYPE, CSV, ...ARRAY_FORMATS.keys()];
 const PATHS = ['/predictions/{model}', '/predictions/{model}/{version}', '/invocations', '/models/{model}/invoke'];
 
 export const djlFrontend: Frontend = {
-  name: 'djl',
   routes: [
     ...PATHS.map((path) => ({ methods: ['POST', 'PUT'], path, operation: 'predict' as const })),
     PING,

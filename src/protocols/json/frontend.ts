@@ -9,7 +9,7 @@ const OPTIONS = { bytes: 'b64' } as const;
 
 /** The gateway's own protocol, for callers that know nothing of tensors: named values in, named values out. */
 export const jsonFrontend: Frontend = {
-  name: 'json',
+  mountOnly: true,
   routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
 
   decode({ message }) {

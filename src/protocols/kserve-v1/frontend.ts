@@ -16,7 +16,6 @@ function isCloudEvent({ headers }: HttpRequest): boolean {
 }
 
 export const kserveFrontend: Frontend = {
-  name: 'kserve-v1',
   routes: [
     { methods: ['POST'], path: '/v1/models/{model}:predict', operation: 'predict' },
     { methods: ['POST'], path: '/v1/models/{model}:explain', operation: 'explain' },

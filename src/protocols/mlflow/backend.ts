@@ -4,7 +4,7 @@ import { writeJson } from '../../codecs/json/write.js';
 import type { InferRequest } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
 import type { HttpMessage } from '../../core/message.js';
-import { NO_SIGNATURE, type Signature } from '../../core/signature.js';
+import type { Signature } from '../../core/signature.js';
 import type { Backend } from '../http.js';
 import { opaqueOutput } from '../shared/handlers/documents.js';
 import { CSV, labelled } from '../shared/handlers/negotiation.js';
@@ -29,7 +29,7 @@ function common(signature: Signature) {
 }
 
 /** MLflow 2 and later. */
-export function mlflowBackend(signature = NO_SIGNATURE): Backend {
+export function mlflowBackend(signature: Signature): Backend {
   return {
     ...common(signature),
     protocol: 'mlflow',
@@ -59,7 +59,7 @@ export function mlflowBackend(signature = NO_SIGNATURE): Backend {
 }
 
 /** MLflow 1.x. Early releases compare the whole Content-Type, so each is spelled exactly as they expect. */
-export function mlflow1Backend(signature = NO_SIGNATURE): Backend {
+export function mlflow1Backend(signature: Signature): Backend {
   return {
     ...common(signature),
     protocol: 'mlflow1',

@@ -28,7 +28,6 @@ function versionRoute(version: string): Route {
 
 /** MLflow 2 and later. */
 export const mlflowFrontend: Frontend = {
-  name: 'mlflow',
   routes: [...ROUTES, versionRoute('3.0.0')],
 
   claim(message) {
@@ -67,7 +66,6 @@ export const mlflowFrontend: Frontend = {
 
 /** MLflow 1.x, whose bodies and replies are bare. */
 export const mlflow1Frontend: Frontend = {
-  name: 'mlflow1',
   routes: [...ROUTES, versionRoute('1.30.0')],
 
   claim(message) {

@@ -1,21 +1,25 @@
 import type { InferenceSession } from 'onnxruntime-node';
-import { DATATYPE_OF, type Metadata } from '../../backends/local/messages.js';
 import { quote } from '../../core/errors.js';
 import type { Signature, TensorSpec } from '../../core/signature.js';
 import type { PreparedModel } from './graph.js';
+import { DATATYPE_OF } from './tensors.js';
 
 /**
  * Inputs that an initializer backs are not listed by the runtime, so they keep their stored values.
  * Throws for a model that could never be called.
  */
-export function signatureOf(metadata: Metadata, model: PreparedModel, onEvent: (message: string) => void): Signature {
-  const inputs = metadata.inputs.map((value) => {
+export function signatureOf(
+  session: InferenceSession,
+  model: PreparedModel,
+  onEvent: (message: string) => void,
+): Signature {
+  const inputs = session.inputMetadata.map((value) => {
     const spec = specOf(value, model);
     if (!spec) throw new Error(`its input ${quote(value.name)} is not a tensor of a V2 datatype`);
     return spec;
   });
   const hasBatchAxis = inputs.some((input) => input.shape?.[0] === -1);
-  const outputs = metadata.outputs.flatMap((value) => {
+  const outputs = session.outputMetadata.flatMap((value) => {
     const spec = specOf(value, model);
     if (!spec) {
       onEvent(`the ONNX output ${quote(value.name)} is not a tensor of a V2 datatype, so it is left out`);

@@ -1,22 +1,43 @@
 import { isUtf8 } from 'node:buffer';
-import type { WireTensor } from '../../backends/local/messages.js';
+import type * as Ort from 'onnxruntime-node';
+import type { Datatype } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
-import { bytesOf, numericFromBytes } from '../../core/raw.js';
-import { isBytes, labelOf, positionOf, type Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isBytes, labelOf, positionOf } from '../../core/tensor.js';
 
-/** Copies exactly the tensor's own bytes: its storage may be retried, or be a view of something far larger. */
-export function toWire({ name, datatype, shape, data }: Tensor): WireTensor {
+/** The runtime's name for each datatype that it can take and return. */
+const ELEMENT_TYPES = {
+  BOOL: 'bool',
+  UINT8: 'uint8',
+  UINT16: 'uint16',
+  UINT32: 'uint32',
+  UINT64: 'uint64',
+  INT8: 'int8',
+  INT16: 'int16',
+  INT32: 'int32',
+  INT64: 'int64',
+  FP16: 'float16',
+  FP32: 'float32',
+  FP64: 'float64',
+  BYTES: 'string',
+} as const;
+
+export const DATATYPE_OF: ReadonlyMap<string, Datatype> = new Map(
+  Object.entries(ELEMENT_TYPES).map(([datatype, type]) => [type, datatype as Datatype]),
+);
+
+export function toRuntime(ort: typeof Ort, { name, datatype, shape, data }: Tensor): Ort.Tensor {
   if (datatype === 'BF16') throw badRequest(`${labelOf(name)} is BF16, which the ONNX backend cannot take; send FP32`);
-  if (!isBytes(data)) return { name, datatype, shape, data: new Uint8Array(bytesOf(data)) };
+  if (!isBytes(data)) return new ort.Tensor(ELEMENT_TYPES[datatype], data, shape);
   const texts = data.map((element, index) => {
     if (isUtf8(element) && !element.includes(0)) return element.toString();
     const problem = isUtf8(element) ? 'holds a NUL byte, where ONNX Runtime would cut it short' : 'is not valid UTF-8';
     throw badRequest(`${positionOf(name, shape, index)} ${problem}; an ONNX model takes only text`);
   });
-  return { name, datatype, shape, data: texts };
+  return new ort.Tensor('string', texts, shape);
 }
 
-export function fromWire({ name, datatype, shape, data }: WireTensor): Tensor {
-  if (datatype === 'BYTES') return { name, datatype, shape, data: (data as string[]).map((text) => Buffer.from(text)) };
-  return { name, datatype, shape, data: numericFromBytes(datatype, data as Uint8Array) };
+export function fromRuntime(name: string, { type, dims: shape, data }: Ort.Tensor): Tensor {
+  const datatype = DATATYPE_OF.get(type)!;
+  return { name, datatype, shape, data: Array.isArray(data) ? data.map((text) => Buffer.from(text)) : data };
 }

@@ -35,7 +35,6 @@ const REPLY_TYPES = [JSON_TYPE, CSV, NPY, ...JSON_LINES_TYPES];
 const entryOf = ({ name }: ModelView) => ({ modelName: name, modelUrl: name });
 
 export const sagemakerFrontend: Frontend = {
-  name: 'sagemaker',
   routes: [
     { methods: ['POST'], path: '/invocations', operation: 'predict' },
     { methods: ['POST'], path: '/models/{model}/invoke', operation: 'predict' },

@@ -48,7 +48,6 @@ const apiRoutes = (base: string): Route[] =>
   ]);
 
 export const seldonFrontend: Frontend = {
-  name: 'seldon',
   routes: [
     ...apiRoutes(''),
     ...apiRoutes('/seldon/{namespace}/{model}'),

@@ -34,7 +34,6 @@ function bytesOption({ name }: Tensor) {
 }
 
 export const tfservingFrontend: Frontend = {
-  name: 'tfserving',
   routes: [
     ...modelRoutes('/v1/models/{model}'),
     ...modelRoutes('/v1/models/{model}/versions/{version}'),

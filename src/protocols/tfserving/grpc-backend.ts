@@ -1,7 +1,10 @@
 import { GatewayError, quote, readingReply } from '../../core/errors.js';
 import { NO_SIGNATURE, type Selector } from '../../core/signature.js';
+import type { Ask } from '../grpc.js';
 import { type GrpcBackend, ifAnswered } from '../grpc.js';
+import type { Finding } from '../recognition.js';
 import { withNames } from '../shared/json/instances.js';
+import type { PredictRequest, PredictResponse } from './grpc-messages.js';
 import {
   byName,
   GET_METADATA,
@@ -11,26 +14,12 @@ import {
   PREDICT,
   readTensors,
   SIGNATURE_DEF_MAP,
-  type TensorMap,
   writeTensors,
 } from './grpc-messages.js';
-import { DEFAULT_SIGNATURE, type SignatureDef, toSignature } from './signature.js';
-import { TF_TRAITS } from './traits.js';
+import { DEFAULT_SIGNATURE, toSignature } from './signature.js';
+import { TF_FINDING, TF_TRAITS } from './traits.js';
 
-interface MetadataReply {
-  readonly model_spec?: ModelSpec;
-  readonly metadata: Readonly<Record<string, { readonly value: Buffer }>>;
-}
-
-interface SignatureDefMap {
-  readonly signature_def: Readonly<Record<string, SignatureDef & { readonly defaults: TensorMap }>>;
-}
-
-interface StatusReply {
-  readonly model_version_status: readonly { readonly state: string }[];
-}
-
-export const tfservingGrpcBackend: GrpcBackend = {
+export const tfservingGrpcBackend: GrpcBackend<PredictRequest, PredictResponse> = {
   ...TF_TRAITS,
   rpc: PREDICT,
 
@@ -39,17 +28,17 @@ export const tfservingGrpcBackend: GrpcBackend = {
     inputs: writeTensors(withNames(request.inputs, 'input-'), 'content'),
   }),
 
-  decode: ({ outputs, model_spec }: { outputs: TensorMap; model_spec?: ModelSpec }, _, maxBytes) => ({
+  decode: ({ outputs, model_spec }, _, maxBytes) => ({
     outputs: readTensors(outputs, maxBytes),
     version: model_spec?.version?.value,
   }),
 
   async describe(model, selector, ask) {
     const request = { model_spec: specOf(model, selector), metadata_field: ['signature_def'] };
-    const reply = await ifAnswered(ask<MetadataReply>(GET_METADATA, request), selector);
+    const reply = await ifAnswered(ask(GET_METADATA, request), selector);
     const packed = reply?.metadata.signature_def?.value;
     if (!packed) return NO_SIGNATURE;
-    const { signature_def: definitions } = readingReply(() => SIGNATURE_DEF_MAP.decode<SignatureDefMap>(packed));
+    const { signature_def: definitions } = readingReply(() => SIGNATURE_DEF_MAP.decode(packed));
     const { inputs, outputs, ...rest } = toSignature(definitions, selector, reply.model_spec?.version?.value);
     const defaults = definitions[selector.signatureName ?? DEFAULT_SIGNATURE]?.defaults ?? {};
     return {
@@ -60,13 +49,24 @@ export const tfservingGrpcBackend: GrpcBackend = {
   },
 
   async ready(model, selector, ask) {
-    const reply = await ifAnswered(ask<StatusReply>(GET_STATUS, { model_spec: specOf(model, selector) }));
+    const reply = await ifAnswered(ask(GET_STATUS, { model_spec: specOf(model, selector) }));
     return reply?.model_version_status.some(({ state }) => state === 'AVAILABLE') ?? false;
   },
 
   // Its health service is off by default. A live server refuses this question, which names no model.
   healthy: (ask) => ifAnswered(ask(GET_STATUS, {})).then(() => true),
 };
+
+/** TF Serving refuses this question for naming no model, where any other server does not know it. */
+export async function recognise(ask: Ask): Promise<Finding | undefined> {
+  try {
+    await ask(GET_STATUS, {});
+  } catch (error) {
+    if (!(error instanceof GatewayError)) throw error;
+    if (error.code === 'not_implemented') return undefined;
+  }
+  return TF_FINDING;
+}
 
 function specOf(name: string, { version, label, signatureName }: Selector): ModelSpec {
   if (version === undefined) return { name, version_label: label, signature_name: signatureName };

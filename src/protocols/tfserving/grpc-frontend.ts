@@ -1,8 +1,10 @@
 import type { ModelView } from '../../core/catalog.js';
 import { badRequest } from '../../core/errors.js';
 import type { Selector } from '../../core/signature.js';
-import type { GrpcFrontend } from '../grpc.js';
+import type { GrpcFrontend, InferenceMethod } from '../grpc.js';
+import { lookupMethod } from '../grpc.js';
 import { requireUniqueNames } from '../shared/v2/model.js';
+import type { PredictRequest, PredictResponse } from './grpc-messages.js';
 import {
   declaredSize,
   GET_METADATA,
@@ -12,86 +14,68 @@ import {
   PREDICT,
   readTensors,
   SIGNATURE_DEF_MAP,
-  type TensorMap,
   writeTensors,
 } from './grpc-messages.js';
 import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDef } from './signature.js';
 import { modelStatus } from './status.js';
 
-interface ModelRequest {
-  readonly model_spec?: ModelSpec;
-}
+const inference: InferenceMethod<PredictRequest, PredictResponse> = {
+  rpc: PREDICT,
+  target: targetOf,
+  expandedSize: ({ inputs }) => declaredSize(inputs),
+  decode({ model_spec, inputs, output_filter }, maxBytes) {
+    if (Object.keys(inputs).length === 0) throw badRequest('"inputs" is empty; send at least one tensor');
+    const outputs = output_filter.map((name) => ({ name }));
+    requireUniqueNames(outputs, 'output');
+    return {
+      inputs: readTensors(inputs, maxBytes),
+      outputs: outputs.length > 0 ? outputs : undefined,
+      signatureName: signatureNameOf(model_spec?.signature_name),
+      named: true,
+    };
+  },
+  // TF Serving answers in the typed fields whatever it was sent, and most of its clients read only those.
+  encode: ({ outputs, version }, request, model) => ({
+    outputs: writeTensors(outputs, 'typed'),
+    model_spec: {
+      ...specOf(model, version ?? targetOf(request).version),
+      signature_name: request.model_spec?.signature_name || DEFAULT_SIGNATURE,
+    },
+  }),
+};
 
-interface PredictRequest extends ModelRequest {
-  readonly inputs: TensorMap;
-  readonly output_filter: readonly string[];
-}
+const metadata = lookupMethod(GET_METADATA, async (request, lookup) => {
+  const { model: name, ...selector } = targetOf(request);
+  const model = lookup.model(name);
+  const fields = request.metadata_field;
+  if (fields.length === 0 || fields.some((field) => field !== 'signature_def')) {
+    throw badRequest('"metadata_field" must be ["signature_def"]');
+  }
+  const signature = await model.signature(selector);
+  const value = SIGNATURE_DEF_MAP.encode({ signature_def: { [DEFAULT_SIGNATURE]: toSignatureDef(signature) } });
+  return {
+    model_spec: specOf(model, selector.version ?? signature.versions?.at(-1)),
+    metadata: { signature_def: { type_url: 'type.googleapis.com/tensorflow.serving.SignatureDefMap', value } },
+  };
+});
+
+const status = lookupMethod(GET_STATUS, async (request, lookup) => {
+  const { model, ...selector } = targetOf(request);
+  const statuses = await modelStatus(lookup.model(model), selector);
+  return {
+    model_version_status: statuses.map(({ version, ...rest }) =>
+      isVersionNumber(version) ? { version, ...rest } : rest,
+    ),
+  };
+});
 
 export const tfservingGrpcFrontend: GrpcFrontend = {
   name: 'tfserving-grpc',
-  protocol: 'tfserving',
-
-  inference: {
-    rpc: PREDICT,
-    target: targetOf,
-    expandedSize: ({ inputs }: PredictRequest) => declaredSize(inputs),
-
-    decode({ model_spec, inputs, output_filter }: PredictRequest, maxBytes) {
-      if (Object.keys(inputs).length === 0) throw badRequest('"inputs" is empty; send at least one tensor');
-      const outputs = output_filter.map((name) => ({ name }));
-      requireUniqueNames(outputs, 'output');
-      return {
-        inputs: readTensors(inputs, maxBytes),
-        outputs: outputs.length > 0 ? outputs : undefined,
-        signatureName: signatureNameOf(model_spec?.signature_name),
-        named: true,
-      };
-    },
-
-    // TF Serving answers in the typed fields whatever it was sent, and most of its clients read only those.
-    encode: ({ outputs, version }, request: PredictRequest, model) => ({
-      outputs: writeTensors(outputs, 'typed'),
-      model_spec: {
-        ...specOf(model, version ?? targetOf(request).version),
-        signature_name: request.model_spec?.signature_name || DEFAULT_SIGNATURE,
-      },
-    }),
-  },
-
-  lookups: [
-    {
-      rpc: GET_METADATA,
-      async answer(request: ModelRequest & { metadata_field: readonly string[] }, lookup) {
-        const { model: name, ...selector } = targetOf(request);
-        const model = lookup.model(name);
-        const fields = request.metadata_field;
-        if (fields.length === 0 || fields.some((field) => field !== 'signature_def')) {
-          throw badRequest('"metadata_field" must be ["signature_def"]');
-        }
-        const signature = await model.signature(selector);
-        const value = SIGNATURE_DEF_MAP.encode({ signature_def: { [DEFAULT_SIGNATURE]: toSignatureDef(signature) } });
-        return {
-          model_spec: specOf(model, selector.version ?? signature.versions?.at(-1)),
-          metadata: { signature_def: { type_url: 'type.googleapis.com/tensorflow.serving.SignatureDefMap', value } },
-        };
-      },
-    },
-    {
-      rpc: GET_STATUS,
-      async answer(request: ModelRequest, lookup) {
-        const { model, ...selector } = targetOf(request);
-        const statuses = await modelStatus(lookup.model(model), selector);
-        return {
-          model_version_status: statuses.map(({ version, ...rest }) =>
-            isVersionNumber(version) ? { version, ...rest } : rest,
-          ),
-        };
-      },
-    },
-  ],
+  inference,
+  lookups: [metadata, status],
 };
 
-function targetOf({ model_spec: spec }: ModelRequest): Selector & { model: string } {
+function targetOf({ model_spec: spec }: Pick<PredictRequest, 'model_spec'>): Selector & { model: string } {
   if (!spec?.name) throw badRequest('"model_spec.name" is missing; it must name a model');
   return { model: spec.name, version: spec.version?.value, label: spec.version_label || undefined };
 }

@@ -1,7 +1,9 @@
 import { codecOf, rpcOf } from '../../codecs/protobuf/codec.js';
+import type { Encodable } from '../../codecs/protobuf/messages.js';
 import { bytesPerElement } from '../../core/datatype.js';
 import { rawOf } from '../../core/raw.js';
-import { byteSize, elementCount, isBytes, type Tensor, type TensorData } from '../../core/tensor.js';
+import { byteSize, elementCount, isBytes, type Tensor } from '../../core/tensor.js';
+import type { TfType } from '../shared/messages/tensor-proto.js';
 import { findTfType, readTensorProto, tfTypeOf } from '../shared/messages/tensor-proto.js';
 
 // The messages of proto/tensorflow_serving.proto that callers and backends share.
@@ -11,21 +13,11 @@ export const GET_METADATA = rpcOf('tensorflow.serving.PredictionService', 'GetMo
 export const GET_STATUS = rpcOf('tensorflow.serving.ModelService', 'GetModelStatus');
 export const SIGNATURE_DEF_MAP = codecOf('tensorflow.serving.SignatureDefMap');
 
-export interface ModelSpec {
-  readonly name: string;
-  readonly version?: { readonly value: string };
-  readonly version_label?: string;
-  readonly signature_name?: string;
-}
-
-interface TensorMessage {
-  readonly dtype: string;
-  readonly tensor_shape?: { readonly dim: readonly { readonly size: string }[] };
-  readonly tensor_content?: Buffer;
-  readonly [field: `${string}_val`]: TensorData;
-}
-
-export type TensorMap = Readonly<Record<string, TensorMessage>>;
+export type PredictRequest = ReturnType<typeof PREDICT.request.decode>;
+export type PredictResponse = ReturnType<typeof PREDICT.response.decode>;
+export type ModelSpec = Encodable<PredictRequest['model_spec']>;
+type TensorMap = PredictRequest['inputs'];
+type TensorMessage = TensorMap[string];
 
 /** Other protocols allow any text as a version. */
 export function isVersionNumber(version: string): boolean {
@@ -45,8 +37,8 @@ function shapeOf({ tensor_shape }: TensorMessage): number[] {
 export function readTensors(map: TensorMap, maxBytes: number): Tensor[] {
   let bytesLeft = maxBytes;
   const tensors = Object.entries(map).map(([name, message]) => {
-    const values = ({ field, carrier }: ReturnType<typeof tfTypeOf>): Tensor => {
-      const data = message[field as `${string}_val`]!;
+    const values = ({ field, carrier }: TfType): Tensor => {
+      const data = message[field];
       return { name, datatype: carrier, shape: [data.length], data };
     };
     const { dtype, tensor_content: content } = message;
@@ -65,7 +57,7 @@ export function declaredSize(map: TensorMap): number {
   }, 0);
 }
 
-export function writeTensors(tensors: readonly Tensor[], encoding: 'content' | 'typed'): TensorMap {
+export function writeTensors(tensors: readonly Tensor[], encoding: 'content' | 'typed'): Encodable<TensorMap> {
   return Object.fromEntries(
     tensors.map((tensor) => {
       const { name, field } = tfTypeOf(tensor.datatype);

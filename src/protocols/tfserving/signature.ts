@@ -6,7 +6,7 @@ import { findTfType, tfTypeOf } from '../shared/messages/tensor-proto.js';
 
 export const DEFAULT_SIGNATURE = 'serving_default';
 
-export type TensorInfo = {
+type TensorInfo = {
   readonly dtype: string;
   readonly tensor_shape?: {
     readonly dim?: readonly { readonly size: string | number; readonly name?: string }[];
@@ -53,7 +53,7 @@ function toSpecs(infos: SignatureDef['inputs'] = {}): TensorSpec[] {
   }));
 }
 
-export function toSignatureDef({ inputs, outputs }: Signature): SignatureDef {
+export function toSignatureDef({ inputs, outputs }: Signature) {
   return {
     inputs: toInfos(inputs, 'inputs'),
     outputs: toInfos(outputs, 'outputs'),
@@ -61,12 +61,12 @@ export function toSignatureDef({ inputs, outputs }: Signature): SignatureDef {
   };
 }
 
-function toInfos(specs: readonly TensorSpec[], unnamed: string): Record<string, TensorInfo> {
+function toInfos(specs: readonly TensorSpec[], unnamed: string) {
   return Object.fromEntries(
     specs.map(({ name, datatype, shape }) => [
       name || unnamed,
       {
-        dtype: datatype ? tfTypeOf(datatype).name : 'DT_INVALID',
+        dtype: datatype ? tfTypeOf(datatype).name : ('DT_INVALID' as const),
         tensor_shape: { dim: (shape ?? []).map((size) => ({ size: String(size), name: '' })), unknown_rank: !shape },
         name: `${name || unnamed}:0`,
       },

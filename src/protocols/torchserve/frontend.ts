@@ -26,14 +26,14 @@ const versioned = (base: string, operation: Operation): Route[] =>
 const NEGOTIATED = /text\/csv|application\/x-npy|tensor\/|jsonl/i;
 
 export const torchserveFrontend: Frontend = {
-  name: 'torchserve',
   routes: [
     ...versioned('/predictions', 'predict'),
     ...versioned('/explanations', 'explain'),
     { methods, path: '/wfpredict/{model}', operation: 'workflow' },
     { methods, path: '/invocations', operation: 'predict' },
     { methods, path: '/models/{model}/invoke', operation: 'predict' },
-    PING,
+    // TorchServe's clients read the body of `/ping`, and the others' only its status.
+    { preferred: true, ...PING },
     ...MANAGEMENT_ROUTES,
   ],
 

@@ -38,7 +38,6 @@ async function describe({ model, selector }: Lookup, as: typeof markedMetadata |
 }
 
 export const v2Frontend: Frontend = {
-  name: 'v2',
   compresses: true,
   routes: [
     ...modelRoutes('/v2/models/{model}'),

@@ -3,42 +3,23 @@ import { attempt, GatewayError, quote, readingReply } from '../../core/errors.js
 import type { JsonObject } from '../../core/json.js';
 import type { Signature } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { Ask } from '../grpc.js';
 import { type GrpcBackend, ifAnswered } from '../grpc.js';
+import type { Finding } from '../recognition.js';
 import { asText, toResponse, wireInputs, wireParameters } from '../shared/v2/payload.js';
 import { isKserve, isMlserver } from '../shared/v2/servers.js';
+import type { InferMessage, InferReply } from './grpc-messages.js';
 import {
   fromDims,
-  type Parameter,
   type Parameters,
   readParameters,
   readTensors,
   rpc,
-  type TensorMessage,
   writeParameters,
   writeTensors,
 } from './grpc-messages.js';
 import { toSignature } from './metadata.js';
 import { V2_TRAITS } from './traits.js';
-
-interface InferReply {
-  readonly model_version: string;
-  readonly id: string;
-  readonly parameters: Parameters;
-  readonly outputs: readonly TensorMessage[];
-  readonly raw_output_contents: readonly Buffer[];
-}
-
-interface MetadataReply {
-  readonly versions: readonly string[];
-  readonly platform: string;
-  readonly inputs: readonly TensorMessage[];
-  readonly outputs: readonly TensorMessage[];
-  readonly properties: Readonly<Record<string, Buffer>>;
-}
-
-interface ConfigReply {
-  readonly config?: { max_batch_size: number; input: readonly { name: string; optional: boolean }[] };
-}
 
 type Server = Signature['server'];
 
@@ -49,7 +30,7 @@ function isPython(server: Server): boolean {
   return isMlserver({ server }) || isKserve({ server });
 }
 
-export const v2GrpcBackend: GrpcBackend = {
+export const v2GrpcBackend: GrpcBackend<InferMessage, InferReply> = {
   ...V2_TRAITS,
   rpc: rpc('ModelInfer'),
 
@@ -71,7 +52,7 @@ export const v2GrpcBackend: GrpcBackend = {
     };
   },
 
-  decode({ id, model_version, outputs, parameters, raw_output_contents: raw }: InferReply) {
+  decode({ id, model_version, outputs, parameters, raw_output_contents: raw }) {
     return toResponse(
       id || undefined,
       model_version || undefined,
@@ -83,12 +64,12 @@ export const v2GrpcBackend: GrpcBackend = {
   async describe(name, selector, ask) {
     const model = { name, version: selector.version };
     const [about, metadata] = await Promise.all([
-      ifAnswered(ask<NonNullable<Server>>(rpc('ServerMetadata'), {})),
-      ifAnswered(ask<MetadataReply>(rpc('ModelMetadata'), model), selector),
+      ifAnswered(ask(rpc('ServerMetadata'), {})),
+      ifAnswered(ask(rpc('ModelMetadata'), model), selector),
     ]);
     const server = about && { name: about.name, extensions: about.extensions };
     const hasConfig = metadata?.inputs.length && !isPython(server);
-    const { config } = (hasConfig && (await ifAnswered(ask<ConfigReply>(rpc('ModelConfig'), model)))) || {};
+    const { config } = (hasConfig && (await ifAnswered(ask(rpc('ModelConfig'), model)))) || {};
     return toSignature({
       server,
       versions: metadata?.versions,
@@ -102,18 +83,27 @@ export const v2GrpcBackend: GrpcBackend = {
   },
 
   ready: async (name, { version }, ask) =>
-    (await ifAnswered(ask<{ ready: boolean }>(rpc('ModelReady'), { name, version })))?.ready ?? false,
-  healthy: async (ask) => (await ask<{ ready: boolean }>(rpc('ServerReady'), {})).ready,
+    (await ifAnswered(ask(rpc('ModelReady'), { name, version })))?.ready ?? false,
+  healthy: async (ask) => (await ask(rpc('ServerReady'), {})).ready,
 };
 
-function described({ name, datatype, shape, parameters }: TensorMessage) {
+export async function recognise(ask: Ask): Promise<Finding | undefined> {
+  const about = await ifAnswered(ask(rpc('ServerMetadata'), {}));
+  if (!about) return undefined;
+  const index = await ifAnswered(ask(rpc('RepositoryIndex'), { ready: true }));
+  // MLServer spells it `State.READY` here.
+  const ready = index?.models.filter(({ state }) => /^(State\.)?READY$/.test(state));
+  return { product: `${about.name} ${about.version}`.trim(), models: ready?.map(({ name }) => name) ?? 'unlisted' };
+}
+
+function described({ name, datatype, shape, parameters }: Omit<InferMessage['inputs'][number], 'contents'>) {
   const contentType = parameters.content_type?.string_param;
   return { name, datatype, shape: readingReply(() => fromDims(name, shape)), contentType };
 }
 
 /** Field 6 of a model's metadata holds parameters on MLServer, and plain strings in the specification. */
 function codecIn(value: Buffer | undefined): string | undefined {
-  return value && (attempt(() => PARAMETER.decode<Parameter>(value))?.string_param ?? value.toString());
+  return value && (attempt(() => PARAMETER.decode(value))?.string_param ?? value.toString());
 }
 
 /** gRPC carries any bytes, but MLServer's `base64` codec wants text here too. */

@@ -3,43 +3,24 @@ import type { InferResponse } from '../../core/inference.js';
 import type { Selector } from '../../core/signature.js';
 import { labelOf } from '../../core/tensor.js';
 import type { GrpcFrontend, GrpcLookup, InferenceMethod, StreamMethod } from '../grpc.js';
+import { lookupMethod } from '../grpc.js';
 import { without } from '../shared/json/fields.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
 import { refuseSharedMemory } from '../shared/v2/tensors.js';
-import {
-  type Parameters,
-  readParameters,
-  readTensors,
-  rpc,
-  type TensorMessage,
-  toDims,
-  writeParameters,
-  writeTensors,
-} from './grpc-messages.js';
+import type { InferMessage, InferReply } from './grpc-messages.js';
+import { readParameters, readTensors, rpc, toDims, writeParameters, writeTensors } from './grpc-messages.js';
+import type { ConfigTensor } from './metadata.js';
 import { modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
 
-interface ModelRequest {
-  readonly name: string;
-  readonly version: string;
-}
+const STREAM = rpc('ModelStreamInfer');
 
-interface InferMessage {
-  readonly model_name: string;
-  readonly model_version: string;
-  readonly id: string;
-  readonly parameters: Parameters;
-  readonly inputs: readonly TensorMessage[];
-  readonly outputs: readonly { readonly name: string; readonly parameters: Parameters }[];
-  readonly raw_input_contents: readonly Buffer[];
-}
-
-const inference: InferenceMethod = {
+const inference: InferenceMethod<InferMessage, InferReply> = {
   rpc: rpc('ModelInfer'),
-  target: ({ model_name, model_version }: InferMessage) => ({ model: model_name, ...selectorOf(model_version) }),
+  target: ({ model_name, model_version }) => ({ model: model_name, ...selectorOf(model_version) }),
   encode: encodeReply,
 
-  decode({ id, inputs, outputs, parameters, raw_input_contents: raw }: InferMessage) {
+  decode({ id, inputs, outputs, parameters, raw_input_contents: raw }) {
     const wanted = outputs.map(({ name, parameters: sent }) => {
       const own = readParameters(sent);
       refuseSharedMemory(own, labelOf(name));
@@ -51,52 +32,41 @@ const inference: InferenceMethod = {
   },
 };
 
-const stream: StreamMethod = {
+const stream: StreamMethod<InferMessage, ReturnType<typeof STREAM.response.decode>> = {
   ...inference,
-  rpc: rpc('ModelStreamInfer'),
-  async encode(response, request: InferMessage, model) {
+  rpc: STREAM,
+  async encode(response, request, model) {
     const reply = await encodeReply(response, request, model);
     const parameters = { ...reply.parameters, triton_final_response: { bool_param: true } };
     return { infer_response: { ...reply, parameters } };
   },
-  failure: ({ message }, request?: InferMessage) => ({ error_message: message, infer_response: { id: request?.id } }),
+  failure: ({ message }, request) => ({ error_message: message, infer_response: { id: request?.id } }),
   endsOnFailure: (header) => header('triton_grpc_error') === 'true',
 };
 
 export const v2GrpcFrontend: GrpcFrontend = {
   name: 'v2-grpc',
-  protocol: 'v2',
   inference,
   stream,
   lookups: [
-    { rpc: rpc('ServerLive'), open: true, answer: () => ({ live: true }) },
-    { rpc: rpc('ServerReady'), open: true, answer: (_, { accepting }) => ({ ready: accepting }) },
-    { rpc: rpc('ServerMetadata'), answer: () => SERVER_METADATA },
-    {
-      rpc: rpc('ModelReady'),
-      answer: async ({ name, version }: ModelRequest, { model }) => ({
-        ready: await model(name).ready(selectorOf(version)),
-      }),
-    },
-    {
-      rpc: rpc('ModelMetadata'),
-      async answer(request: ModelRequest, lookup) {
-        const { inputs, outputs, ...rest } = modelMetadata(...(await described(request, lookup)));
-        return { ...rest, inputs: inputs.map(tensorMetadata), outputs: outputs.map(tensorMetadata) };
-      },
-    },
-    {
-      rpc: rpc('ModelConfig'),
-      async answer(request: ModelRequest, lookup) {
-        const { input, output, ...rest } = modelConfig(...(await described(request, lookup)));
-        const entry = (tensor: { dims: readonly number[] }) => ({ ...tensor, dims: toDims(tensor.dims) });
-        return { config: { ...rest, input: input.map(entry), output: output.map(entry) } };
-      },
-    },
-    {
-      rpc: rpc('RepositoryIndex'),
-      answer: async ({ ready }: { ready: boolean }, { models }) => ({ models: await repositoryIndex(models(), ready) }),
-    },
+    lookupMethod(rpc('ServerLive'), () => ({ live: true }), { open: true }),
+    lookupMethod(rpc('ServerReady'), (_, { accepting }) => ({ ready: accepting }), { open: true }),
+    lookupMethod(rpc('ServerMetadata'), () => SERVER_METADATA),
+    lookupMethod(rpc('ModelReady'), async ({ name, version }, { model }) => ({
+      ready: await model(name).ready(selectorOf(version)),
+    })),
+    lookupMethod(rpc('ModelMetadata'), async (request, lookup) => {
+      const { inputs, outputs, ...rest } = modelMetadata(...(await described(request, lookup)));
+      return { ...rest, inputs: inputs.map(tensorMetadata), outputs: outputs.map(tensorMetadata) };
+    }),
+    lookupMethod(rpc('ModelConfig'), async (request, lookup) => {
+      const { input, output, ...rest } = modelConfig(...(await described(request, lookup)));
+      const entry = (tensor: ConfigTensor) => ({ ...tensor, dims: toDims(tensor.dims) });
+      return { config: { ...rest, input: input.map(entry), output: output.map(entry) } };
+    }),
+    lookupMethod(rpc('RepositoryIndex'), async ({ ready }, { models }) => ({
+      models: await repositoryIndex(models(), ready),
+    })),
   ],
 };
 
@@ -104,7 +74,7 @@ function selectorOf(version: string): Selector {
   return { version: version || undefined };
 }
 
-async function described({ name, version }: ModelRequest, lookup: GrpcLookup) {
+async function described({ name, version }: { name: string; version: string }, lookup: GrpcLookup) {
   const model = lookup.model(name);
   return [model, await model.signature(selectorOf(version))] as const;
 }

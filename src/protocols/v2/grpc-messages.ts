@@ -1,39 +1,34 @@
 import { jsonText } from '../../codecs/json/write.js';
-import { type Rpc, rpcOf } from '../../codecs/protobuf/codec.js';
+import { rpcOf } from '../../codecs/protobuf/codec.js';
+import type { ModelInferRequest__Output } from '../../codecs/protobuf/generated/inference/ModelInferRequest.js';
+import type { ModelInferResponse__Output } from '../../codecs/protobuf/generated/inference/ModelInferResponse.js';
+import type { Decoded, Encodable, MethodOf, ServiceTypes } from '../../codecs/protobuf/messages.js';
 import { cast } from '../../core/cast.js';
+import type { NumericData } from '../../core/datatype.js';
 import { allocate, DATATYPES, type Datatype, isDatatype, RANGE } from '../../core/datatype.js';
 import { badRequest, quote } from '../../core/errors.js';
 import { type Json, JsonNumber, type JsonObject } from '../../core/json.js';
 import { rawOf, tensorFromRaw } from '../../core/raw.js';
-import { labelOf, MAX_RANK, type Tensor, type TensorData, withShape } from '../../core/tensor.js';
+import { labelOf, MAX_RANK, type Tensor, withShape } from '../../core/tensor.js';
 import { refuseSharedMemory, withParameters } from '../shared/v2/tensors.js';
 
 // The tensors and parameters of proto/inference.proto, which requests and replies share.
 
-export function rpc(method: string): Rpc {
-  return rpcOf('inference.GRPCInferenceService', method);
+export function rpc<Method extends MethodOf<ServiceTypes[typeof SERVICE]>>(method: Method) {
+  return rpcOf(SERVICE, method);
 }
 
-export interface Parameter {
-  readonly bool_param?: boolean;
-  readonly int64_param?: string;
-  readonly string_param?: string;
-  readonly double_param?: number;
-  readonly uint64_param?: string;
-}
+const SERVICE = 'inference.GRPCInferenceService';
 
-export type Parameters = Readonly<Record<string, Parameter>>;
-
-export interface TensorMessage {
-  readonly name: string;
-  readonly datatype: string;
-  readonly shape: BigInt64Array;
-  readonly parameters: Parameters;
-  readonly contents?: Readonly<Record<string, TensorData>>;
-}
+export type InferMessage = Decoded<ModelInferRequest__Output>;
+export type InferReply = Decoded<ModelInferResponse__Output>;
+export type Parameters = InferMessage['parameters'];
+type Parameter = Parameters[string];
+type TensorMessage = InferMessage['inputs'][number];
+type Contents = NonNullable<TensorMessage['contents']>;
 
 /** The typed field of each datatype that has one, and that field's own element type. */
-const CONTENTS: Readonly<Partial<Record<Datatype, readonly [field: string, carrier: Datatype]>>> = {
+const CONTENTS: Readonly<Partial<Record<Datatype, readonly [field: keyof Contents, carrier: Datatype]>>> = {
   BOOL: ['bool_contents', 'BOOL'],
   INT8: ['int_contents', 'INT32'],
   INT16: ['int_contents', 'INT32'],
@@ -52,9 +47,9 @@ export function toDims(shape: readonly number[]): BigInt64Array {
   return BigInt64Array.from(shape, BigInt);
 }
 
-export function fromDims(name: string, dims: BigInt64Array): number[] {
+export function fromDims(name: string, dims: NumericData): number[] {
   if (dims.length > MAX_RANK) throw badRequest(`${labelOf(name)} has ${dims.length} dimensions; at most ${MAX_RANK}`);
-  return Array.from(dims, Number);
+  return Array.from<number | bigint, number>(dims, Number);
 }
 
 /** `raw` has an entry for each tensor without typed values. Only MLServer's clients mix the two kinds. */
@@ -69,8 +64,12 @@ export function readTensors(messages: readonly TensorMessage[], raw: readonly Bu
   return messages.map((message) => readTensor(message, rawBytes.get(message)));
 }
 
-function hasValues({ contents = {} }: TensorMessage): boolean {
-  return Object.values(contents).some((values) => values.length > 0);
+function hasValues(message: TensorMessage): boolean {
+  return filledFields(message).length > 0;
+}
+
+function filledFields({ contents }: TensorMessage): string[] {
+  return contents ? Object.entries(contents).flatMap(([field, values]) => (values.length > 0 ? field : [])) : [];
 }
 
 function readTensor(message: TensorMessage, raw: Buffer | undefined): Tensor {
@@ -85,12 +84,13 @@ function readTensor(message: TensorMessage, raw: Buffer | undefined): Tensor {
   return withParameters(tensor, parameters);
 }
 
-function readTyped({ name, contents = {} }: TensorMessage, datatype: Datatype, shape: readonly number[]): Tensor {
+function readTyped(message: TensorMessage, datatype: Datatype, shape: readonly number[]): Tensor {
+  const { name, contents } = message;
   const [field, carrier] = CONTENTS[datatype] ?? [];
   if (!field || !carrier) throw badRequest(`${labelOf(name)} is ${datatype}, which can only be sent as raw contents`);
-  const stray = Object.keys(contents).find((other) => other !== field && contents[other]!.length > 0);
+  const stray = filledFields(message).find((other) => other !== field);
   if (stray) throw badRequest(`${labelOf(name)} is ${datatype}, so its values belong in ${field}, not ${stray}`);
-  const data = contents[field] ?? (carrier === 'BYTES' ? [] : allocate(carrier, 0));
+  const data = contents?.[field] ?? (carrier === 'BYTES' ? [] : allocate(carrier, 0));
   return cast(withShape({ name, datatype: carrier, shape, data }, shape), datatype);
 }
 
@@ -99,7 +99,7 @@ export function writeTensors(
   tensors: readonly Tensor[],
   wantsRaw: boolean,
   write: (parameters: JsonObject | undefined) => Parameters,
-): { messages: TensorMessage[]; raw: Buffer[] } {
+): { messages: Encodable<TensorMessage>[]; raw: Buffer[] } {
   const isRaw = wantsRaw || tensors.some(({ datatype }) => !CONTENTS[datatype]);
   const messages = tensors.map(({ name, datatype, shape, parameters, data }) => ({
     name,

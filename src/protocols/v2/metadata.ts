@@ -1,4 +1,5 @@
 import type { ModelView } from '../../core/catalog.js';
+import type { NumericDatatype } from '../../core/datatype.js';
 import { type Datatype, isDatatype } from '../../core/datatype.js';
 import type { Signature } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
@@ -16,7 +17,8 @@ export function markedMetadata(model: ModelView, signature: Signature) {
   return { ...modelMetadata(model, signature), parameters: signature.table ? { content_type: 'pd' } : undefined };
 }
 
-type ConfigTensor = { name: string; data_type: string; dims: readonly number[]; optional?: boolean };
+type ConfigType = `TYPE_${NumericDatatype | 'STRING'}`;
+export type ConfigTensor = { name: string; data_type: ConfigType; dims: readonly number[]; optional?: boolean };
 
 export type ModelConfig = {
   readonly name: string;
@@ -51,7 +53,7 @@ export function modelConfig(model: ModelView, signature: Signature): ModelConfig
   };
 }
 
-function configType(datatype: Datatype): string {
+function configType(datatype: Datatype): ConfigType {
   return `TYPE_${datatype === 'BYTES' ? 'STRING' : datatype}`;
 }
 

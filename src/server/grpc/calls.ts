@@ -1,12 +1,12 @@
 import type { ServerUnaryCall, sendUnaryData } from '@grpc/grpc-js';
 import { headerIn, toMetadata } from '../../codecs/grpc-metadata.js';
+import { lazily } from '../../core/concurrency.js';
 import { isFloat } from '../../core/datatype.js';
-import { GatewayError, toGatewayError } from '../../core/errors.js';
-import type { InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
-import type { HttpHeaders } from '../../core/message.js';
+import { GatewayError } from '../../core/errors.js';
+import type { InferResponse, UnboundRequest } from '../../core/inference.js';
 import { positionOf } from '../../core/tensor.js';
 import type { GrpcFrontend, InferenceMethod, LookupMethod } from '../../protocols/grpc.js';
-import type { Call } from '../../runtime/call.js';
+import type { Call, Status } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { statusOf } from './status.js';
 
@@ -16,15 +16,14 @@ type UnaryCall = ServerUnaryCall<Buffer, Buffer>;
 export type UnaryHandler = (wire: UnaryCall, done: sendUnaryData<Buffer>) => void;
 type Timed = Pick<UnaryCall, 'getDeadline'>;
 
-export interface Answer {
-  readonly message: Buffer;
-  readonly headers?: HttpHeaders;
+/** A message, or the failure that takes its place. */
+export interface GrpcReply extends Status {
+  readonly outcome: Buffer | GatewayError;
 }
 
-/** A message that has been read and has found its model. */
-export interface Aimed {
-  readonly unbound: UnboundRequest;
-  run(): Promise<Answer>;
+/** A protocol's gRPC side, under the name that it shares with its REST form. */
+export interface GrpcDialect extends GrpcFrontend {
+  readonly protocol: string;
 }
 
 const GONE = new GatewayError('cancelled', 'the caller went away');
@@ -41,84 +40,88 @@ export function reasonOf(wire: Timed): GatewayError {
   return timeLeftMs(wire) < DEADLINE_SLACK_MS ? EXPIRED : GONE;
 }
 
+export function refusal(error: GatewayError): GrpcReply {
+  return { status: error.status, headers: {}, outcome: error };
+}
+
 export function lookupHandler(runtime: Runtime, method: LookupMethod): UnaryHandler {
   const { request, response } = method.rpc;
-  return unary(runtime, async (call, wire) => {
-    if (!method.open) call.authenticate();
+  return unary(runtime, method.open ?? false, async (call, wire) => {
     const reply = await method.answer(request.decode(wire.request), {
       accepting: runtime.accepting,
       model: (name) => call.model(name),
       models: () => call.models(),
     });
-    return { message: response.encode(reply) };
+    return { status: 200, headers: {}, outcome: response.encode(reply) };
   });
 }
 
-export function inferenceHandler(runtime: Runtime, frontend: GrpcFrontend): UnaryHandler {
-  const method = frontend.inference;
-  return unary(runtime, (call, wire) => {
-    call.authenticate();
-    const request = method.rpc.request.decode<object>(wire.request);
-    return aim(call, frontend, method, { request, size: wire.request.length, timeoutMs: timeLeftMs(wire) }).run();
+export function inferenceHandler(runtime: Runtime, dialect: GrpcDialect): UnaryHandler {
+  const method = dialect.inference;
+  return unary(runtime, false, (call, wire) => {
+    const request = method.rpc.request.decode(wire.request);
+    return infer(call, dialect, method, { request, size: wire.request.length, timeoutMs: timeLeftMs(wire) });
   });
 }
 
-function unary(runtime: Runtime, work: (call: Call, wire: UnaryCall) => Promise<Answer>): UnaryHandler {
+function unary(
+  runtime: Runtime,
+  open: boolean,
+  work: (call: Call, wire: UnaryCall) => Promise<GrpcReply>,
+): UnaryHandler {
   return async (wire, done) => {
-    const call = runtime.begin(headerIn(wire.metadata));
-    // grpc-js also says this of every call that has been answered.
-    const cancel = () => call.cancellation.cancel(reasonOf(wire));
-    wire.once('cancelled', cancel);
-    let failure: GatewayError | undefined;
-    try {
-      const { message, headers } = await work(call, wire);
-      wire.sendMetadata(toMetadata({ ...call.replyHeaders(), ...headers }, 'drop'));
-      done(null, message);
-    } catch (error) {
-      failure = toGatewayError(error);
-      done(statusOf(failure, call.replyHeaders()));
-    }
-    wire.off('cancelled', cancel);
-    call.end(failure?.status ?? 200, failure);
+    const { outcome, headers } = await runtime.handle({
+      header: headerIn(wire.metadata),
+      isOpen: () => open,
+      answer(call) {
+        // grpc-js also says this of every call that has been answered.
+        const cancel = () => call.cancellation.cancel(reasonOf(wire));
+        wire.once('cancelled', cancel);
+        return work(call, wire).finally(() => wire.off('cancelled', cancel));
+      },
+      refuse: refusal,
+    });
+    if (outcome instanceof GatewayError) return done(statusOf(outcome, headers));
+    wire.sendMetadata(toMetadata(headers, 'drop'));
+    done(null, outcome);
   };
 }
 
-export function aim(
+interface Received {
+  readonly request: object;
+  readonly size: number;
+  readonly timeoutMs: number;
+  /** Holds the request back until it may run. */
+  readonly inTurn?: (unbound: UnboundRequest, run: () => Promise<InferResponse>) => Promise<InferResponse>;
+}
+
+export async function infer(
   call: Call,
-  frontend: GrpcFrontend,
+  dialect: GrpcDialect,
   method: InferenceMethod,
-  { request, size, timeoutMs }: { request: object; size: number; timeoutMs: number },
-): Aimed {
+  { request, size, timeoutMs, inTurn }: Received,
+): Promise<GrpcReply> {
   const { model: name, version, label } = method.target(request);
   const model = call.model(name);
-  call.aimAt(model, frontend.name);
+  call.countAgainst(model, dialect.name);
   if (version === '.' || version === '..' || label === '.' || label === '..') {
     // Either would lead to another route in the URL of an HTTP backend.
     throw new GatewayError('bad_request', 'the version is not a valid name');
   }
   const { maxBodySize } = call.deployment.settings.server;
-  let parsed: Promise<Payload> | undefined;
-  const decode = async () => method.decode(request, maxBodySize);
   const unbound: UnboundRequest = {
-    protocol: frontend.protocol,
+    protocol: dialect.protocol,
     operation: 'predict',
     version,
     label,
     size: Math.max(size, Math.min(method.expandedSize?.(request) || 0, maxBodySize)),
-    payload() {
-      parsed ??= decode();
-      return parsed;
-    },
+    payload: lazily(() => method.decode(request, maxBodySize)),
   };
-  return {
-    unbound,
-    async run() {
-      const response = await call.infer(model, unbound, timeoutMs);
-      refuseNulls(response);
-      const message = method.rpc.response.encode(await method.encode(response, request, model));
-      return { message, headers: response.headers };
-    },
-  };
+  const run = () => call.infer(model, unbound, timeoutMs);
+  const response = await (inTurn ? inTurn(unbound, run) : run());
+  refuseNulls(response);
+  const outcome = method.rpc.response.encode(await method.encode(response, request, model));
+  return { status: 200, headers: response.headers ?? {}, outcome };
 }
 
 /** A null among floats is a NaN. Any other would arrive as a value that the model never gave. */

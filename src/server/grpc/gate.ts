@@ -1,10 +1,11 @@
 import { ServerInterceptingCall, type ServerInterceptor } from '@grpc/grpc-js';
 import { headerIn } from '../../codecs/grpc-metadata.js';
 import { GatewayError } from '../../core/errors.js';
+import { NO_KEY } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { refusal } from './calls.js';
 import { statusOf } from './status.js';
 
-const NO_KEY = new GatewayError('unauthenticated', 'send a valid API key, as a Bearer token or in x-api-key');
 const TOO_SLOW = new GatewayError('too_slow', 'the request took too long to arrive');
 
 /**
@@ -20,12 +21,12 @@ export function gate(runtime: Runtime, isOpen: (path: string) => boolean): Serve
           onReceiveMetadata(metadata, next) {
             const header = headerIn(metadata);
             const { access, settings } = runtime.deployment;
-            const refuse = (error: GatewayError): void => {
-              const call = runtime.begin(header);
-              wire.sendStatus(statusOf(error, call.replyHeaders()));
-              call.end(error.status, error);
+            const refuse = async (error: GatewayError): Promise<void> => {
+              const answer = () => Promise.reject(error);
+              const { headers } = await runtime.handle({ header, isOpen: () => true, answer, refuse: refusal });
+              wire.sendStatus(statusOf(error, headers));
             };
-            if (!isOpen(path) && !access.identify(header)) return refuse(NO_KEY);
+            if (!isOpen(path) && !access.identify(header)) return void refuse(NO_KEY);
             if (!requestStream) timer = setTimeout(refuse, settings.server.bodyTimeout, TOO_SLOW);
             next(metadata);
           },

@@ -9,16 +9,18 @@ import {
 } from '@grpc/grpc-js';
 import { protoPath as HEALTH_PROTO, HealthImplementation } from 'grpc-health-check';
 import { PROTO_FILES, type Rpc } from '../../codecs/protobuf/codec.js';
-import { tfservingGrpcFrontend } from '../../protocols/tfserving/grpc-frontend.js';
-import { v2GrpcFrontend } from '../../protocols/v2/grpc-frontend.js';
+import { DIALECTS } from '../../protocols/derived.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import type { GrpcDialect } from './calls.js';
 import { inferenceHandler, lookupHandler } from './calls.js';
 import { gate } from './gate.js';
 import { reflectionOf } from './reflection.js';
 import { statusOf } from './status.js';
 import { DRAINING, InferenceStream } from './stream.js';
 
-const FRONTENDS = [v2GrpcFrontend, tfservingGrpcFrontend];
+const GRPC_DIALECTS: readonly GrpcDialect[] = await Promise.all(
+  DIALECTS.flatMap(({ name, grpc }) => grpc?.().then((frontend) => ({ protocol: name, ...frontend })) ?? []),
+);
 const HEALTH_SERVICE = 'grpc.health.v1.Health';
 const MAX_CALLS_PER_CONNECTION = 4_096;
 
@@ -37,7 +39,7 @@ export class Services {
   #draining = false;
 
   constructor(runtime: Runtime) {
-    const open = FRONTENDS.flatMap(({ lookups }) => lookups.filter((each) => each.open).map(({ rpc }) => rpc.path));
+    const open = GRPC_DIALECTS.flatMap(({ lookups }) => lookups.filter((each) => each.open).map(({ rpc }) => rpc.path));
     this.server = new Server({
       interceptors: [gate(runtime, (path) => open.includes(path) || path.startsWith(`/${HEALTH_SERVICE}/`))],
       // It is read for each call, and so follows a reload.
@@ -49,13 +51,13 @@ export class Services {
       'grpc.enable_channelz': 0,
     });
 
-    for (const frontend of FRONTENDS) {
-      const { lookups, inference, stream } = frontend;
+    for (const dialect of GRPC_DIALECTS) {
+      const { lookups, inference, stream } = dialect;
       for (const method of lookups) this.#add(method.rpc, false, lookupHandler(runtime, method));
-      this.#add(inference.rpc, false, inferenceHandler(runtime, frontend));
+      this.#add(inference.rpc, false, inferenceHandler(runtime, dialect));
       if (!stream) continue;
       this.#add(stream.rpc, true, (call: ServerDuplexStream<Buffer, Buffer>) => {
-        const calls = new InferenceStream(runtime, frontend, stream, call);
+        const calls = new InferenceStream(runtime, dialect, stream, call);
         this.#track(call, () => calls.drain());
       });
     }

@@ -1,11 +1,14 @@
 import type { ServerDuplexStream } from '@grpc/grpc-js';
 import { headerIn } from '../../codecs/grpc-metadata.js';
-import { GatewayError, toGatewayError } from '../../core/errors.js';
+import { GatewayError } from '../../core/errors.js';
+import type { InferResponse, UnboundRequest } from '../../core/inference.js';
 import { sequenceIn } from '../../core/inference.js';
-import type { GrpcFrontend, StreamMethod } from '../../protocols/grpc.js';
+import type { HeaderLookup } from '../../core/message.js';
+import type { StreamMethod } from '../../protocols/grpc.js';
 import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { aim, reasonOf, timeLeftMs } from './calls.js';
+import type { GrpcDialect, GrpcReply } from './calls.js';
+import { infer, reasonOf, refusal, timeLeftMs } from './calls.js';
 import { statusOf } from './status.js';
 
 /** Enough for one stream to fill a batch. Past it, the stream is not read until a reply has been taken. */
@@ -13,12 +16,9 @@ const MAX_IN_FLIGHT = 64;
 
 export const DRAINING = new GatewayError('unavailable', 'the gateway is shutting down; open the stream again');
 
-/** A reply to send, or the failure that ends the stream. */
-type Outcome = Buffer | GatewayError;
-
 /** One stream of inference calls. They run side by side, and are answered in the order sent, as Triton does. */
 export class InferenceStream {
-  readonly #header: (name: string) => string | undefined;
+  readonly #header: HeaderLookup;
   readonly #calls = new Set<Call>();
   /** The last call of each sequence that has one in flight. */
   readonly #sequences = new Map<string, Promise<unknown>>();
@@ -29,7 +29,7 @@ export class InferenceStream {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly frontend: GrpcFrontend,
+    private readonly dialect: GrpcDialect,
     private readonly method: StreamMethod,
     private readonly wire: ServerDuplexStream<Buffer, Buffer>,
   ) {
@@ -52,9 +52,9 @@ export class InferenceStream {
     const { length } = message;
     this.#inFlight++;
     this.#bytesInFlight += length;
-    const outcome = this.#run(message);
+    const reply = this.#run(message);
     this.#replies = this.#replies.then(async () => {
-      await this.#send(await outcome);
+      await this.#send(await reply);
       this.#inFlight--;
       this.#bytesInFlight -= length;
       this.#advance();
@@ -62,30 +62,28 @@ export class InferenceStream {
     this.#advance();
   }
 
-  async #run(message: Buffer): Promise<Outcome> {
-    const { frontend, method } = this;
-    const call = this.runtime.begin(this.#header);
-    this.#calls.add(call);
+  #run(message: Buffer): Promise<GrpcReply> {
+    const { dialect, method, wire } = this;
     let request: object | undefined;
-    let failure: GatewayError | undefined;
-    try {
-      call.authenticate();
-      request = method.rpc.request.decode<object>(message);
-      const timeoutMs = timeLeftMs(this.wire);
-      const { unbound, run } = aim(call, frontend, method, { request, size: message.length, timeoutMs });
-      const sequence = await sequenceIn(unbound);
-      return (await (sequence === undefined ? run() : this.#inTurn(sequence, run))).message;
-    } catch (error) {
-      failure = toGatewayError(error);
-      const isLast = failure.code === 'unauthenticated' || method.endsOnFailure(this.#header);
-      return isLast ? failure : method.rpc.response.encode(method.failure(failure, request));
-    } finally {
-      this.#calls.delete(call);
-      call.end(failure?.status ?? 200, failure);
-    }
+    return this.runtime.handle({
+      header: this.#header,
+      answer: (call) => {
+        request = method.rpc.request.decode(message);
+        const received = { request, size: message.length, timeoutMs: timeLeftMs(wire), inTurn: this.#inTurn };
+        this.#calls.add(call);
+        return infer(call, dialect, method, received).finally(() => this.#calls.delete(call));
+      },
+      refuse: (error) => {
+        if (error.code === 'unauthenticated' || method.endsOnFailure(this.#header)) return refusal(error);
+        return { ...refusal(error), outcome: method.rpc.response.encode(method.failure(error, request)) };
+      },
+    });
   }
 
-  async #inTurn<Result>(sequence: string, run: () => Promise<Result>): Promise<Result> {
+  /** The calls of one sequence run one after another. */
+  readonly #inTurn = async (unbound: UnboundRequest, run: () => Promise<InferResponse>): Promise<InferResponse> => {
+    const sequence = await sequenceIn(unbound);
+    if (sequence === undefined) return run();
     const turn = this.#sequences.get(sequence)?.then(run, run) ?? run();
     this.#sequences.set(sequence, turn);
     try {
@@ -93,9 +91,9 @@ export class InferenceStream {
     } finally {
       if (this.#sequences.get(sequence) === turn) this.#sequences.delete(sequence);
     }
-  }
+  };
 
-  async #send(outcome: Outcome): Promise<void> {
+  async #send({ outcome }: GrpcReply): Promise<void> {
     if (this.#state === 'ended') return;
     if (outcome instanceof GatewayError) this.#end(outcome);
     else await new Promise((resolve) => this.wire.write(outcome, resolve));

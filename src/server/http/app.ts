@@ -1,14 +1,14 @@
 import type { RequestListener, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import { getRequestListener } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
-import { type HttpHeaders, type HttpReply, lengthOf, wholeBody } from '../../core/message.js';
+import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { type Arrival, createHandler } from './handler.js';
+import type { HttpInput } from './handler.js';
+import { createHandler } from './handler.js';
+import type { App } from './pages.js';
 import { addPages } from './pages.js';
-
-/** The bindings are absent where the app is called through `fetch`, with no socket behind it. */
-export type App = Hono<{ Bindings: Partial<HttpBindings> }>;
+import { toResponse } from './response.js';
 
 /** Everything that one port answers. */
 export interface Site {
@@ -41,7 +41,7 @@ export function createSite(runtime: Runtime, { port, scrape }: SiteOptions): Sit
   app.all('*', async (c) => toResponse(await handle(fromRequest(c))));
   const throughApp = getRequestListener(app.fetch, { overrideGlobalObjects: false });
 
-  // The protocols' routes skip the app, whose Request, router and Response would add a tenth to the cost of a call.
+  // The protocols' routes skip the app, whose Request, router and Response are a large part of a small call's cost.
   const onRequest: RequestListener = (incoming, outgoing) => {
     if (!PROTOCOL_PATH.test(incoming.url!)) return void throughApp(incoming, outgoing);
     handle({
@@ -73,7 +73,7 @@ function send(reply: HttpReply, outgoing: ServerResponse): void {
   else outgoing.end(body.toString('latin1'), 'latin1');
 }
 
-function fromRequest({ req: { raw } }: Context): Arrival {
+function fromRequest({ req: { raw } }: Context): HttpInput {
   const { pathname, search } = new URL(raw.url);
   return {
     method: raw.method,
@@ -82,11 +82,4 @@ function fromRequest({ req: { raw } }: Context): Arrival {
     body: raw.body ? Readable.fromWeb(raw.body) : undefined,
     onClose: (listener) => raw.signal.addEventListener('abort', listener),
   };
-}
-
-function toResponse(reply: HttpReply): Response {
-  const { status, headers } = reply;
-  const body = wholeBody(reply);
-  const defined = Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
-  return new Response(body.length > 0 ? body : null, { status, headers: defined });
 }

@@ -21,11 +21,11 @@ export function namedModel(candidate: Candidate, message: HttpRequest, call: Cal
 }
 
 export async function modelInBody(candidates: readonly Candidate[], message: HttpRequest): Promise<string | undefined> {
-  return candidates.find(({ frontend }) => frontend.modelName)?.frontend.modelName?.(message);
+  return candidates.find(({ dialect }) => dialect.http.modelName)?.dialect.http.modelName?.(message);
 }
 
-export function noModel({ frontend, path }: Candidate, call: Call): never {
-  const urls = call.models().map(({ name }) => `/${frontend.name}/${encodeURIComponent(name)}${path}`);
+export function noModel({ dialect, path }: Candidate, call: Call): never {
+  const urls = call.models().map(({ name }) => `/${dialect.name}/${encodeURIComponent(name)}${path}`);
   throw badRequest(`this path names no model; add ?model_name=NAME, or use ${urls.slice(0, 20).join(' or ')}`);
 }
 

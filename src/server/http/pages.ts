@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { Readable } from 'node:stream';
-import type { Context } from 'hono';
+import type { HttpBindings } from '@hono/node-server';
+import type { Context, Hono } from 'hono';
 import type { ModelList } from '../../../ui/wire.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { compose } from '../../console/compose.js';
@@ -8,13 +9,16 @@ import { detailOf } from '../../console/detail.js';
 import { ifPrompt, profileOf } from '../../console/examples/profile.js';
 import { openApiDocument } from '../../console/openapi/document.js';
 import { statsOf } from '../../console/stats.js';
-import { type GatewayError, toGatewayError } from '../../core/errors.js';
+import type { HttpReply } from '../../core/message.js';
 import { VERSION } from '../../core/version.js';
 import type { Model } from '../../model/model.js';
 import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { App } from './app.js';
 import { BodyReader } from './body.js';
+import { toResponse } from './response.js';
+
+/** The bindings are absent where the app is called through `fetch`, with no socket behind it. */
+export type App = Hono<{ Bindings: Partial<HttpBindings> }>;
 
 /** The same from src and from dist. */
 const PACKAGE = new URL('../../../', import.meta.url);
@@ -50,23 +54,14 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   const bodies = new BodyReader();
 
   /** `answer` gives JSON text. */
-  const guarded = (answer: (call: Call, c: Context) => Promise<string>) => async (c: Context) => {
-    const call = runtime.begin((name) => c.req.header(name));
-    let failure: GatewayError | undefined;
-    let text: string;
-    try {
-      call.authenticate();
-      text = await answer(call, c);
-    } catch (error) {
-      failure = toGatewayError(error);
-      text = JSON.stringify({ error: failure.message });
-    }
-    const status = failure?.status ?? 200;
-    const headers = new Headers({ ...DATA_HEADERS, ...call.replyHeaders() });
-    if (status === 401) headers.set('www-authenticate', 'Bearer');
-    call.end(status, failure);
-    return new Response(text, { status, headers });
-  };
+  const guarded = (answer: (call: Call, c: Context) => Promise<string>) => (c: Context) =>
+    runtime
+      .handle({
+        header: (name) => c.req.header(name),
+        answer: async (call) => dataReply(200, await answer(call, c)),
+        refuse: ({ status, message }) => dataReply(status, JSON.stringify({ error: message })),
+      })
+      .then(toResponse);
 
   app.get(
     '/openapi.json',
@@ -104,6 +99,10 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   app.get('/ui', (c) => staticFile(c, 'index.html'));
   app.get('/ui/', (c) => c.redirect('../ui'));
   app.get('/ui/:file', (c) => staticFile(c, c.req.param('file')));
+}
+
+function dataReply(status: number, json: string): HttpReply {
+  return { status, headers: DATA_HEADERS, body: Buffer.from(json) };
 }
 
 async function document(call: Call, models: readonly Model[], root: string): Promise<string> {

@@ -1,13 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import type { MountSettings, Settings } from '../../config/schema.js';
 import type { HttpRequest } from '../../core/message.js';
-import { FRONTENDS } from '../../protocols/frontends.js';
-import type { Frontend, Route } from '../../protocols/http.js';
+import type { Dialect } from '../../protocols/derived.js';
+import { DIALECTS, dialectNamed } from '../../protocols/derived.js';
+import type { Route } from '../../protocols/http.js';
 import { decodeSegment, type PathParameters, pathMatcher } from './paths.js';
 
 /** One protocol's reading of a path. */
 export interface Candidate extends PathParameters {
-  readonly frontend: Frontend;
+  readonly dialect: Dialect;
   readonly route: Route;
   /** The path below the mount. */
   readonly path: string;
@@ -15,12 +16,9 @@ export interface Candidate extends PathParameters {
   readonly mountModel?: string;
 }
 
-const ROUTES = FRONTENDS.flatMap((frontend) =>
-  frontend.routes.map((route) => ({ frontend, route, match: pathMatcher(route.path) })),
+const ROUTES = DIALECTS.flatMap((dialect) =>
+  dialect.http.routes.map((route) => ({ dialect, route, match: pathMatcher(route.path) })),
 );
-
-/** TorchServe's clients read the body of `/ping`, and the others' only its status. */
-const PREFERRED: Readonly<Record<string, string>> = { '/ping': 'torchserve' };
 
 /** Finds the routes that a path could mean, on one listener. */
 export class Router {
@@ -50,9 +48,8 @@ export class Router {
   }
 
   /** The protocol whose error shape suits a path that is no route. */
-  frontendAt(path: string): Frontend {
-    const name = this.#mountsOver(path)[0]?.protocol ?? path.split('/')[1];
-    return FRONTENDS.find((frontend) => frontend.name === name) ?? FRONTENDS[0]!;
+  dialectAt(path: string): Dialect {
+    return dialectNamed(this.#mountsOver(path)[0]?.protocol ?? path.split('/')[1]) ?? DIALECTS[0]!;
   }
 
   #search(path: string): readonly Candidate[] {
@@ -63,12 +60,12 @@ export class Router {
     if (this.port !== undefined) return [];
 
     const [, protocol, segment, rest = ''] = /^\/([^/]+)\/([^/]+)(\/.*)?$/.exec(path) ?? [];
-    const model = FRONTENDS.some(({ name }) => name === protocol) ? decodeSegment(segment) : undefined;
+    const model = dialectNamed(protocol) ? decodeSegment(segment) : undefined;
     const mounted = model === undefined ? [] : match(rest, protocol, model);
     const atRoot = match(path, undefined, undefined).sort((a, b) => Number(isPreferred(b)) - Number(isPreferred(a)));
     // `/v2/models/...` also has the form of a mount, so a mount wins outright only where its model exists.
     const exists = model !== undefined && Object.hasOwn(this.settings.models, model);
-    const isNative = atRoot.some(({ frontend }) => frontend.name === protocol);
+    const isNative = atRoot.some(({ dialect }) => dialect.name === protocol);
     return mounted.length > 0 && (exists || !isNative) ? mounted : atRoot;
   }
 
@@ -79,20 +76,15 @@ export class Router {
 
 function match(path: string, protocol: string | undefined, mountModel: string | undefined): Candidate[] {
   const found: Candidate[] = [];
-  for (const { frontend, route, match } of ROUTES) {
-    // Plain JSON has no route of its own at the root.
-    const parameters = (protocol === undefined ? frontend.name !== 'json' : frontend.name === protocol) && match(path);
-    if (parameters) found.push({ frontend, route, path, mountModel, ...parameters });
+  for (const { dialect, route, match } of ROUTES) {
+    const parameters = (protocol === undefined ? !dialect.http.mountOnly : dialect.name === protocol) && match(path);
+    if (parameters) found.push({ dialect, route, path, mountModel, ...parameters });
   }
   return found;
 }
 
-function isPreferred({ frontend, route }: Candidate): boolean {
-  return PREFERRED[route.path] === frontend.name;
-}
-
-export function protocolOf(frontend: Frontend): string {
-  return frontend.protocol ?? frontend.name;
+function isPreferred({ route }: Candidate): boolean {
+  return 'answer' in route && route.preferred === true;
 }
 
 /** The dialect on a shared path: the one that the request proves, else that of the model's backend, else the usual. */
@@ -102,10 +94,10 @@ export function pickDialect(
   backend: string | undefined,
 ): Candidate {
   if (candidates.length === 1) return candidates[0]!;
-  const claims = candidates.map(({ frontend, route }) =>
-    'operation' in route ? frontend.claim?.(message) : undefined,
+  const claims = candidates.map(({ dialect, route }) =>
+    'operation' in route ? dialect.http.claim?.(message) : undefined,
   );
-  const isBackends = (at: number) => protocolOf(candidates[at]!.frontend) === backend;
+  const isBackends = (at: number) => candidates[at]!.dialect.name === backend;
   return (
     candidates.find((_, at) => claims[at] === 'certain' && isBackends(at)) ??
     candidates.find((_, at) => claims[at] === 'certain') ??

@@ -6,7 +6,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { parse } from 'yaml';
 import { ROOT, startGateway } from '../../../test/support/gateway.js';
 import { openServer } from '../../../test/support/server.js';
-import { FRONTENDS } from '../../protocols/frontends.js';
+import { DIALECTS } from '../../protocols/derived.js';
 import { printBanner } from './banner.js';
 
 async function bannerOf(config) {
@@ -32,7 +32,7 @@ describe('the banner', () => {
     for (const line of commands) {
       expect(await run(line), line).toMatch(/^\[?2\]?$|"(predict|predictions|outputs|data|ndarray)":\[*2[\]}]/);
     }
-    for (const { name } of FRONTENDS) {
+    for (const { name } of DIALECTS) {
       expect(await gateway.metric('tensorgate_requests_total', { protocol: name, code: 200 }), name).toBe(1);
     }
   });
@@ -45,7 +45,7 @@ describe('the banner', () => {
       auth: { keys: [{ key: 'very-secret' }] },
     });
     expect(banner.text).not.toContain('very-secret');
-    expect(banner.commands).toHaveLength(FRONTENDS.length);
+    expect(banner.commands).toHaveLength(DIALECTS.length);
     for (const line of banner.commands) {
       expect(await run(line, { TENSORGATE_KEY: 'very-secret' })).toContain('$(echo x) `echo y`');
     }

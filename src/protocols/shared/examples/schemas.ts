@@ -65,8 +65,30 @@ function nestedAs(spec: TensorSpec, shape: readonly number[] | undefined): Schem
   return { description, ...shape?.reduceRight(listOf, element(spec)) };
 }
 
-/** An entry of V2's `inputs` or `outputs`. */
-export function v2Tensor(spec: TensorSpec): Schema {
+/** Tensors under their names, or one of them bare where no other is needed. */
+export function namedOrBare(specs: readonly InputSpec[], schemaOf: (spec: InputSpec) => Schema): Schema {
+  if (specs.length === 0) return ANYTHING;
+  const required = specs.filter(({ optional }) => !optional);
+  const bare = required.length === 1 ? required : required.length === 0 ? specs : [];
+  return anyOf([...bare.map(schemaOf), byName(specs, schemaOf)]);
+}
+
+/** A caller may get only some of a model's outputs. */
+export function allOptional(outputs: readonly TensorSpec[]): InputSpec[] {
+  return outputs.map((spec) => ({ optional: true, ...spec }));
+}
+
+/** An answer in which the backend's own layout may come through, so that only its frame is known. */
+export function framed(properties: Readonly<Record<string, Schema>>): () => Schema {
+  return () => ({ type: 'object', properties });
+}
+
+/** V2's `inputs` or `outputs`. */
+export function v2Tensors(specs: readonly TensorSpec[]): Schema {
+  return listOf(anyOf((specs.length > 0 ? specs : [{ name: '' }]).map(v2Tensor)));
+}
+
+function v2Tensor(spec: TensorSpec): Schema {
   const { name, datatype, shape } = spec;
   const size = (declared: number): Schema => (declared < 0 ? { type: 'integer', minimum: 0 } : { const: declared });
   return objectOf({

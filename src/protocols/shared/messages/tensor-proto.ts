@@ -7,17 +7,11 @@ import { checkShape, elementCount, formatShape, labelOf, type Tensor, withShape 
 
 // TensorFlow's TensorProto, as far as its JSON form (Seldon) and its binary form (TF Serving's gRPC) agree.
 
-export interface TfType {
-  readonly name: string;
-  readonly number: number;
-  readonly datatype: Datatype;
-  /** The repeated field that holds its values, in snake case. */
-  readonly field: string;
-  /** That field's own element type. The 16-bit floats travel as bit patterns in an int32. */
-  readonly carrier: Datatype;
-}
-
-const TF_TYPES: readonly TfType[] = (
+/**
+ * `field` is the repeated field that holds a type's values, and `carrier` that field's own element type.
+ * The 16-bit floats travel as bit patterns in an int32.
+ */
+const TF_TYPES = (
   [
     ['DT_FLOAT', 1, 'FP32', 'float_val', 'FP32'],
     ['DT_DOUBLE', 2, 'FP64', 'double_val', 'FP64'],
@@ -35,6 +29,8 @@ const TF_TYPES: readonly TfType[] = (
     ['DT_UINT64', 23, 'UINT64', 'uint64_val', 'UINT64'],
   ] as const
 ).map(([name, number, datatype, field, carrier]) => ({ name, number, datatype, field, carrier }));
+
+export type TfType = Readonly<(typeof TF_TYPES)[number]>;
 
 export function findTfType(dtype: string | number): TfType | undefined {
   return TF_TYPES.find(({ name, number }) => dtype === name || dtype === number);

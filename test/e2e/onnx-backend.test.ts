@@ -5,10 +5,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Cancellation } from '../../core/cancellation.js';
-import { RANGE, STORAGE } from '../../core/datatype.js';
-import { GatewayError } from '../../core/errors.js';
-import { openOnnx } from './replica.js';
+import { openLocal } from '../../src/backends/local/replica.js';
+import { Cancellation } from '../../src/core/cancellation.js';
+import { RANGE, STORAGE } from '../../src/core/datatype.js';
+import { GatewayError } from '../../src/core/errors.js';
+import { onnxBackend } from '../../src/protocols/onnx/backend.js';
 
 const fixture = (name) => `test/fixtures/onnx/${name}.onnx`;
 const opened = [];
@@ -16,7 +17,7 @@ afterEach(() => Promise.all(opened.splice(0).map((replica) => replica.close())))
 
 async function open(path, settings = {}) {
   const events = [];
-  const replica = await openOnnx({ type: 'onnx', path, executionProviders: ['cpu'], ...settings }, (event) =>
+  const replica = await openLocal(onnxBackend({ path, executionProviders: ['cpu'], ...settings }), (event) =>
     events.push(event),
   );
   opened.push(replica);
@@ -154,11 +155,18 @@ describe('failures', () => {
     expect(await replica.healthy()).toBe(false);
     await vi.waitFor(async () => expect(await replica.healthy()).toBe(true), 30_000);
     expect(await infer([row])).toEqual(doubled);
-    expect(events).toEqual([expect.stringContaining('the ONNX worker stopped')]);
+    expect(events).toEqual([expect.stringContaining("the model's worker stopped")]);
   });
 });
 
 describe('lifetime', () => {
+  it("switches the runtime's telemetry off before a worker starts", async () => {
+    vi.stubEnv('ORT_DISABLE_TELEMETRY', undefined);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    await onnxBackend({ path: fixture('double') }).setup();
+    expect(process.env.ORT_DISABLE_TELEMETRY).toBe('1');
+  });
+
   it('answers each of many calls with its own result, and finishes them before closing', async () => {
     const { infer, replica } = await open(fixture('double'));
     const calls = Array.from({ length: 200 }, (_, n) => infer([floats('x', [1, 1], [n])]));
@@ -188,8 +196,9 @@ describe('lifetime', () => {
     ['exits in mid-load', 'open(); setTimeout(() => { console.log("done"); process.exit() }, 60)'],
   ])('a process %s', async (_, ending) => {
     const script = `
-      import { openOnnx } from './dist/backends/local/replica.js';
-      const open = () => openOnnx({ path: '${fixture('slow')}', executionProviders: ['cpu'] }, console.error);
+      import { openLocal } from './dist/backends/local/replica.js';
+      import { onnxBackend } from './dist/protocols/onnx/backend.js';
+      const open = () => openLocal(onnxBackend({ path: '${fixture('slow')}', executionProviders: ['cpu'] }), console.error);
       const replica = await open();
       const inputs = [{ name: 'x', datatype: 'FP32', shape: [1, 4], data: new Float32Array(4) }];
       const run = () => replica.infer({ inputs }, { cancellation: { onCancel() {} } });

@@ -1,0 +1,26 @@
+import type { Traits } from '../core/replica.js';
+import type { Signature } from '../core/signature.js';
+import type { Tensor } from '../core/tensor.js';
+
+// What a protocol provides for models that run in the gateway's own workers.
+
+export interface LocalBackend extends Traits {
+  /** For messages, such as `the ONNX model iris.onnx`. */
+  readonly title: string;
+  /** The built module that each worker imports. It exports a `load`. */
+  readonly runner: URL;
+  /** Called once. Every worker loads a copy of the result, so a replacement serves the same model as the first. */
+  setup(): Promise<unknown>;
+}
+
+export type Load<Setup = unknown> = (setup: Setup) => Promise<LoadedModel>;
+
+/** A model inside its worker. */
+export interface LoadedModel {
+  readonly signature: Signature;
+  /** What an operator should know about it. */
+  readonly warnings: readonly string[];
+  /** Without `outputs`, it gives all. The outputs' storage is moved to the main thread. */
+  run(inputs: readonly Tensor[], outputs: readonly string[] | undefined): Promise<readonly Tensor[]>;
+  close(): Promise<void>;
+}
