@@ -1,4 +1,5 @@
 import type { Comparison } from './harness/comparison.js';
+import { RELEASE } from './harness/release.js';
 import { interleave } from './harness/rounds.js';
 import { startFake, startGateway, startNginx } from './harness/servers.js';
 import { atMost, ratios, spread } from './harness/spread.js';
@@ -7,12 +8,23 @@ import { underWrk } from './harness/wrk.js';
 
 export const cpu: Comparison = async (run) => {
   const fake = await run.own(startFake());
-  const gateway = (batching: boolean) => run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching } }));
-  const [nginx, batched, unbatched] = await Promise.all([run.own(startNginx(fake)), gateway(true), gateway(false)]);
+  const translating = async (batching: boolean, released: boolean) => {
+    const gateway = await run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching } }, { released }));
+    const name = `${released ? RELEASE : 'The gateway'}, translating, ${batching ? 'batched' : 'unbatched'}`;
+    return underWrk(name, [gateway, fake], translatedSum());
+  };
+  // A path that begins as a page's does is left to the Hono app.
+  const mounts = [{ path: '/ui-side', protocol: 'tfserving' as const }];
+  const mounted = await run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching: true } }, { mounts }));
+  const throughHono = { ...translatedSum(), path: `/ui-side${translatedSum().path}` };
+  const nginx = await run.own(startNginx(fake));
   const contenders = [
     underWrk(`nginx ${nginx.version}, proxying`, [nginx, fake], V2_SUM),
-    underWrk('The gateway, translating, batched', [batched, fake], translatedSum()),
-    underWrk('The gateway, translating, unbatched', [unbatched, fake], translatedSum()),
+    await translating(true, false),
+    await translating(false, false),
+    await translating(true, true),
+    await translating(false, true),
+    underWrk('The gateway, translating, batched, through Hono', [mounted, fake], throughHono),
   ];
   const all = await interleave(run, contenders, { seconds: 2 });
   const overNginx = (at: number): number[] => ratios(all[at]!.cpuUs, all[0]!.cpuUs);
@@ -23,5 +35,8 @@ export const cpu: Comparison = async (run) => {
     })),
     atMost('CPU per request, batched over nginx', overNginx(1), 2, 'x'),
     atMost('CPU per request, unbatched over nginx', overNginx(2), 6, 'x'),
+    { what: 'Through Hono over the socket adapter', measured: spread(ratios(all[5]!.cpuUs, all[1]!.cpuUs), 'x') },
+    atMost(`CPU per request, batched over ${RELEASE}`, ratios(all[1]!.cpuUs, all[3]!.cpuUs), 0.7, 'x'),
+    atMost(`CPU per request, unbatched over ${RELEASE}`, ratios(all[2]!.cpuUs, all[4]!.cpuUs), 0.7, 'x'),
   ];
 };

@@ -6,20 +6,32 @@ import { VERSION } from '../../src/core/version.js';
 import { run } from '../../test/interop/peers/environment.js';
 import { freePorts, type Peer, startPeer } from '../../test/interop/peers/index.js';
 
+import { releasedProgram } from './release.js';
+
 const fromHere = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 type Model = Config['models'][string];
+
+interface GatewayOptions {
+  readonly grpcPort?: number;
+  readonly nodeFlags?: string[];
+  /** The release's build in place of this checkout's. */
+  readonly released?: boolean;
+  readonly mounts?: Config['mounts'];
+}
 
 /** The built gateway as a process of its own, with its models on one backend. */
 export async function startGateway(
   backend: Config['backends'][string],
   models: Record<string, Model>,
-  { grpcPort, nodeFlags = [] }: { grpcPort?: number; nodeFlags?: string[] } = {},
+  { grpcPort, nodeFlags = [], released = false, mounts }: GatewayOptions = {},
 ): Promise<Peer & { isGateway: true }> {
   const { port } = await freePorts('port');
+  const program = released ? await releasedProgram() : fromHere('../../dist/cli/main.js');
   const config: Config = {
     server: { port, grpcPort },
     backends: { backend },
+    mounts,
     models: Object.fromEntries(Object.entries(models).map(([name, model]) => [name, { backend: 'backend', ...model }])),
   };
   const peer = await startPeer({
@@ -31,7 +43,7 @@ export async function startGateway(
       const path = join(dir, 'gateway.yaml');
       await writeFile(path, JSON.stringify(config));
       const flags = [...nodeFlags, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
-      return { command: [process.execPath, ...flags, fromHere('../../dist/cli/main.js'), 'serve', '-c', path] };
+      return { command: [process.execPath, ...flags, program, 'serve', '-c', path] };
     },
   });
   return { ...peer, isGateway: true };
