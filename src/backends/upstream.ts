@@ -1,7 +1,8 @@
 import type { BackendSettings, RemoteSettings } from '../config/backend-schema.js';
-import { fingerprintOf } from '../config/files.js';
+import { fingerprintOf, stampOf } from '../config/files.js';
 import type { Clock } from '../core/clock.js';
 import type { Replica, Traits } from '../core/replica.js';
+import type { Signature } from '../core/signature.js';
 import { backendTypeOf } from '../protocols/derived.js';
 import type { GrpcType, HttpType } from '../protocols/descriptor.js';
 import type { Peer } from './balancing/balancer.js';
@@ -17,6 +18,10 @@ export interface Upstream {
   readonly fingerprint: string;
   readonly traits: Traits;
   readonly replica: Replica;
+  /** Where it is known without asking a server. */
+  readonly signature?: Signature;
+  /** Whether a file that its model refers to, and that no config names, has changed since it was opened. */
+  isStale(): boolean;
   peers(): readonly Peer[];
   /** How many deployments hold it. */
   users: number;
@@ -34,7 +39,16 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
     const { openLocal } = await import('./local/replica.js');
     const traits = type.open(settings);
     const replica = await openLocal(traits, (message) => log.warn({ backend: name }, message));
-    return { ...common, traits, replica, peers: () => [] };
+    const stamps = () => replica.files.map(stampOf).join();
+    const opened = stamps();
+    return {
+      ...common,
+      traits,
+      replica,
+      signature: replica.signature,
+      isStale: () => stamps() !== opened,
+      peers: () => [],
+    };
   }
 
   const remote = settings as RemoteSettings;
@@ -51,7 +65,7 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
   });
   metrics.retries.inc({ backend: name }, 0);
   const replica = new ReplicaSet(roster, clock, () => metrics.retries.inc({ backend: name }));
-  return { ...common, traits, replica, peers: () => roster.peers };
+  return { ...common, traits, replica, isStale: () => false, peers: () => roster.peers };
 }
 
 interface Transport {

@@ -91,10 +91,11 @@ describe('kinds of image', () => {
   it('reads grey, 16-bit and CMYK', async () => {
     expect(await pixels(raw(1, 1, 1, [77]).toColourspace('b-w').png(), [3, 1, 1])).toEqual([77, 77, 77]);
     expect(await pixels(raw(1, 1, 2, [77, 9]).toColourspace('b-w').png(), [4, 1, 1])).toEqual([77, 77, 77, 9]);
-    expect(await pixels(raw(1, 1, 1, [77]).toColourspace('grey16').png(), [3, 1, 1])).toEqual([77, 77, 77]);
+    await expect(pixels(raw(1, 1, 1, [77]).toColourspace('grey16').png(), [3, 1, 1])).rejects.toThrow('has 16 bits');
     expect(await pixels(plain(2, 2).toColourspace('rgb16').png(), [3, 1, 1])).toEqual([200, 100, 50]);
     const cmyk = await pixels(plain(8, 8).toColourspace('cmyk').jpeg(), [3, 1, 1]);
-    expect(cmyk).toEqual([200, 100, 50].map((level) => expect.closeTo(level, -1.5)));
+    // The inks of a printer's profile, which Pillow's formula does not undo.
+    expect(cmyk).toEqual([207, 78, 16].map((level) => expect.closeTo(level, -0.7)));
   });
 });
 

@@ -6,7 +6,8 @@ import type { InputSpec } from '../core/signature.js';
 import { elementCount, formatShape, isBytes, labelOf, sameShape, type Tensor } from '../core/tensor.js';
 import { decode, measure } from './image/decode.js';
 import { openImageFile, sniffFormat } from './image/file.js';
-import { frame, type Layout, layoutOf, shapeOf } from './image/layout.js';
+import { frame, imageLayoutOf, type Layout, shapeOf } from './image/layout.js';
+import type { Samples } from './image/resample.js';
 import { resample, workingSize } from './image/resample.js';
 import type { ImageSettings } from './image/settings.js';
 
@@ -26,8 +27,8 @@ export async function imageToTensor(
   spec: InputSpec,
   settings: ImageSettings | undefined,
 ): Promise<Tensor> {
-  const layout = layoutOf(spec);
-  const levels = levelTables(layout, settings);
+  const layout = imageLayoutOf(spec);
+  const levels = levelTables(layout, settings, 255);
   const { data: elements, mediaType } = images;
   if (!isBytes(elements) || elements.length === 0) throw badRequest(`${labelOf(images.name)} holds no image`);
   if (elements.length > MAX_IMAGES) throw tooMany(`there are more than ${MAX_IMAGES} images`);
@@ -37,7 +38,7 @@ export async function imageToTensor(
   const jobs = [];
   for (const [index, element] of elements.entries()) {
     const file = openImageFile(element, mediaType, elements.length === 1 ? 'the image' : `image ${index}`);
-    const header = await measure(file, maxPixels);
+    const header = await measure(file, maxPixels, settings?.exif !== 'ignore');
     const framing = frame(header, layout, settings);
     jobs.push({ file, framing, header, shape: shapeOf(layout, framing.crop) });
   }
@@ -56,13 +57,10 @@ export async function imageToTensor(
   const count = elementCount(one);
   for (const [index, { file, framing, header }] of jobs.entries()) {
     const decoded = await decode(file, header, workingSize(header, framing), layout.channels === 4);
-    const pixels = resample(decoded, framing);
-    fill(
-      data.subarray(index * count, (index + 1) * count),
-      layout.channels === 1 ? toGrey(pixels) : pixels,
-      layout,
-      levels,
-    );
+    const resampled = resample(decoded, framing, settings?.resample ?? 'bilinear');
+    const pixels = layout.channels === 1 ? toGrey(resampled) : resampled;
+    const tables = header.kind === 'grey16' ? levelTables(layout, settings, 65_535, pixels) : levels;
+    fill(data.subarray(index * count, (index + 1) * count), pixels, layout, tables, settings?.channels === 'bgr');
   }
   return { name: spec.name, datatype: layout.datatype, shape, data };
 }
@@ -71,9 +69,16 @@ function tooMany(problem: string): GatewayError {
   return new GatewayError('too_large', `${problem}; send fewer or smaller images`);
 }
 
-/** For each channel, the stored value of each of the 256 levels. */
-function levelTables({ datatype, channels }: Layout, settings: ImageSettings | undefined): NumericData[] {
-  const { scale = isFloat(datatype) ? 1 / 255 : 1, mean = [0], std = [1] } = settings ?? {};
+/** For each channel, the stored value of each level up to `white`; or only up to the brightest of these `pixels`. */
+function levelTables(
+  { datatype, channels }: Layout,
+  settings: ImageSettings | undefined,
+  white: number,
+  pixels?: Samples,
+): NumericData[] {
+  let brightest = pixels ? 0 : white;
+  for (const level of pixels ?? []) brightest = Math.max(brightest, level);
+  const { scale = isFloat(datatype) ? 1 / white : 1, mean = [0], std = [1] } = settings ?? {};
   const misconfigured = (problem: string) =>
     new GatewayError(
       'unsupported_media',
@@ -83,10 +88,14 @@ function levelTables({ datatype, channels }: Layout, settings: ImageSettings | u
     throw misconfigured(`it has ${channels} channels, so mean and std each need one number or ${channels}`);
   }
   return Array.from({ length: channels }, (_, channel) => {
-    const table = allocate(datatype, 256);
-    for (let level = 0; level < 256; level++) {
+    const table = allocate(datatype, brightest + 1);
+    for (let level = brightest; level >= 0; level--) {
       const value = (level * scale - (mean[channel] ?? mean[0]!)) / (std[channel] ?? std[0]!);
       if (!Number.isFinite(value) || !store(table, level, datatype, value)) {
+        if (pixels)
+          throw badRequest(
+            `the image has 16 bits, and its level ${level} is not a valid ${datatype}; send one of 8 bits`,
+          );
         throw misconfigured(`scale, mean and std turn ${level} into ${value}, which is not a valid ${datatype}`);
       }
     }
@@ -95,20 +104,27 @@ function levelTables({ datatype, channels }: Layout, settings: ImageSettings | u
 }
 
 /** BT.601 luma, as in Pillow and OpenCV. sharp's own grey is a different one. */
-function toGrey(rgb: Uint8Array): Uint8Array {
-  const grey = new Uint8Array(rgb.length / 3);
+function toGrey(rgb: Samples): Samples {
+  const grey = new Uint16Array(rgb.length / 3);
   for (let at = 0; at < grey.length; at++) {
     grey[at] = Math.round(0.299 * rgb[at * 3]! + 0.587 * rgb[at * 3 + 1]! + 0.114 * rgb[at * 3 + 2]!);
   }
   return grey;
 }
 
-function fill(target: NumericData, pixels: Uint8Array, { channels, channelAxis }: Layout, levels: NumericData[]): void {
+function fill(
+  target: NumericData,
+  pixels: Samples,
+  { channels, channelAxis }: Layout,
+  levels: NumericData[],
+  isBgr: boolean,
+): void {
   const area = pixels.length / channels;
   const [channelStep, pixelStep] = channelAxis === 'first' ? [area, 1] : [1, channels];
   for (const [channel, table] of levels.entries()) {
+    const source = isBgr && channels >= 3 && channel < 3 ? 2 - channel : channel;
     for (let at = 0; at < area; at++) {
-      target[channel * channelStep + at * pixelStep] = table[pixels[at * channels + channel]!]!;
+      target[channel * channelStep + at * pixelStep] = table[pixels[at * channels + source]!]!;
     }
   }
 }

@@ -94,7 +94,8 @@ function keepSpellings(document: Document): void {
       const { value, source = '' } = node;
       if (typeof value !== 'number' && typeof value !== 'boolean') return;
       const keys = ancestors.filter(isPair).map(({ key }) => String(key));
-      const inExample = keys[0] === 'models' && keys[2] === 'example';
+      const inExample =
+        keys[0] === 'models' && (keys[2] === 'example' || (keys[2] === 'inputs' && keys[3] === 'default'));
       if (role === 'key' || (!inExample && TEXT_KEYS.test(keys.at(-1) ?? ''))) node.value = source;
       else if (inExample && typeof value === 'number') node.value = new JsonNumber(jsonSpelling(value, source));
     },

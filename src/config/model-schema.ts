@@ -36,6 +36,8 @@ const tensor = {
 
 const input = z.strictObject({
   ...tensor,
+  from: name.optional().describe("The backend's name for it, to rename it."),
+  default: jsonValue.optional().describe('What each row holds where a caller leaves it out, or one of its `columns`.'),
   optional: z.boolean().optional().describe('Callers may leave it out.'),
   columns: z
     .union([z.array(name).min(1), z.literal('as-sent')], { error: 'expected a list of column names, or as-sent' })
@@ -46,6 +48,10 @@ const input = z.strictObject({
 const output = z.strictObject({
   ...tensor,
   from: name.optional().describe("The backend's name for it, to rename it."),
+  rowAxis: z
+    .union([z.int().min(0), z.literal('none')], { error: 'expected the number of an axis, or none' })
+    .optional()
+    .describe('The axis with an entry per row. Without this, the graph or calls of different sizes have to show it.'),
   shared: z.boolean().optional().describe('It does not depend on the rows, so every caller in a batch gets all of it.'),
 });
 
@@ -59,7 +65,7 @@ const padding = z.strictObject({
   trim: z
     .array(name)
     .optional()
-    .describe('The outputs to cut back along dimension 1. By default, those that declare it as -1.'),
+    .describe('The outputs to cut back along dimension 1. By default, those that prove to follow the length.'),
 });
 
 const batching = z.strictObject({
@@ -77,15 +83,24 @@ const cache = z.strictObject({
   maxSize: size.prefault('64MiB').describe('The most bytes kept for this model.'),
 });
 
-/** The keys that change what the backend is sent or the caller gets, so that with any of them no body is relayed. */
-const bindingKeys = {
+/** With any of these, every request is bound to the signature, even for a backend of its own protocol. */
+const inputKeys = {
   inputs: z.array(input).optional().describe("What it takes. Keys left out are filled from the backend's metadata."),
-  outputs: z.array(output).optional().describe('What it gives, likewise.'),
-  defaultOutputs: z.array(name).min(1).optional().describe('The outputs for a caller that names none.'),
+  extraColumns: z
+    .enum(['refuse', 'ignore'])
+    .optional()
+    .describe("What becomes of a column that it does not take. By default, what the caller's protocol does."),
   sendAs: z.string().optional().describe("The body layout for the backend, such as MLflow's `dataframe_split`."),
   image: imageSchema
     .optional()
     .describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
+};
+
+/** With any of these, every reply is decoded. */
+const outputKeys = {
+  sigmoid: z.boolean().default(false).describe('Turn each score into a probability of its own, as for a single logit.'),
+  outputs: z.array(output).optional().describe('What it gives, likewise.'),
+  defaultOutputs: z.array(name).min(1).optional().describe('The outputs for a caller that names none.'),
   labels: file.optional().describe('Class names: one per line, a JSON list, or a JSON object keyed by index.'),
   topK: count.optional().describe('Answer with the best classes as a ranked label map, except over V2 and TF Serving.'),
 };
@@ -93,13 +108,18 @@ const bindingKeys = {
 /** The keys that mean something only for a model with a backend of its own. */
 const backendKeys = {
   upstreamModel: name.optional().describe("The backend's name for it, if that differs."),
-  ...bindingKeys,
-  softmax: z.boolean().default(false).describe('Turn scores into probabilities before ranking.'),
+  ...inputKeys,
+  ...outputKeys,
+  softmax: z
+    .boolean()
+    .default(false)
+    .describe('Turn scores into probabilities along the last axis, before `topK` ranks them.'),
   batching: switchable(batching).describe('Merge concurrent calls. Only for models whose rows are independent.'),
   cache: switchable(cache).describe('Keep answers, and let identical calls in flight share one.'),
 };
 
-export const BINDING_KEYS = Object.keys(bindingKeys) as (keyof typeof bindingKeys)[];
+export const INPUT_KEYS = Object.keys(inputKeys) as (keyof typeof inputKeys)[];
+export const OUTPUT_KEYS = Object.keys(outputKeys) as (keyof typeof outputKeys)[];
 export const BACKEND_KEYS = Object.keys(backendKeys);
 
 export const modelSchema = z.strictObject({

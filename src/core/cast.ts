@@ -9,7 +9,7 @@ import {
   type NumericDatatype,
   RANGE,
 } from './datatype.js';
-import { badRequest, type GatewayError } from './errors.js';
+import { badRequest, GatewayError } from './errors.js';
 import { fromHalf, toHalf } from './half.js';
 import { labelOf, numberAt, positionOf, type Tensor } from './tensor.js';
 
@@ -37,8 +37,11 @@ export function emptyValue(datatype: NumericDatatype): number {
   return isFloat(datatype) ? Number.NaN : 0;
 }
 
+/** Servers would truncate or wrap such a number, and take anything for a boolean, so those refusals are final. */
 export function misfit(position: string, value: string, datatype: Datatype): GatewayError {
-  return badRequest(`${position} is ${value}, which is not a valid ${datatype}; send ${describeValues(datatype)}`);
+  const final = datatype === 'BOOL' || (datatype !== 'BYTES' && /^-?[\dIN]/.test(value));
+  const message = `${position} is ${value}, which is not a valid ${datatype}; send ${describeValues(datatype)}`;
+  return new GatewayError('bad_request', message, { final });
 }
 
 /** Stores a value and says whether it fitted: exactly for an integer type, without overflow for a float type. */

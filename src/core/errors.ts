@@ -30,8 +30,10 @@ export interface ErrorDetails {
   readonly origin?: 'client' | 'upstream' | 'gateway';
   /** Whether another replica might succeed. */
   readonly retryable?: boolean;
-  /** The gateway cannot read this body, but a backend of the caller's own protocol might. */
+  /** It says only that the gateway cannot read this body, so a backend's own refusal is the better one. */
   readonly relayable?: boolean;
+  /** It stands even for a backend of the caller's own protocol, which might take the request and do harm. */
+  readonly final?: boolean;
   /** The backend's own answer to a relayed call, which the caller gets as it is. */
   readonly reply?: HttpReply;
   readonly retryAfterSeconds?: number;
@@ -45,6 +47,7 @@ export class GatewayError extends Error {
   readonly origin: NonNullable<ErrorDetails['origin']>;
   readonly retryable: boolean;
   readonly relayable: boolean;
+  readonly final: boolean;
   readonly reply: HttpReply | undefined;
   readonly retryAfterSeconds: number | undefined;
 
@@ -54,6 +57,7 @@ export class GatewayError extends Error {
     this.origin = details.origin ?? (STATUS[code] < 500 ? 'client' : 'gateway');
     this.retryable = details.retryable ?? false;
     this.relayable = details.relayable ?? false;
+    this.final = details.final ?? false;
     this.reply = details.reply;
     this.retryAfterSeconds =
       details.retryAfterSeconds ?? (STATUS[code] === 503 || STATUS[code] === 429 ? 1 : undefined);
@@ -65,8 +69,8 @@ export class GatewayError extends Error {
 
   /** The same failure under another text or with more details. */
   with(message: string, details: ErrorDetails = {}): GatewayError {
-    const { origin, retryable, retryAfterSeconds } = this;
-    return new GatewayError(this.code, message, { origin, retryable, retryAfterSeconds, ...details });
+    const { origin, retryable, final, retryAfterSeconds } = this;
+    return new GatewayError(this.code, message, { origin, retryable, final, retryAfterSeconds, ...details });
   }
 }
 
@@ -74,7 +78,7 @@ export function badRequest(message: string): GatewayError {
   return new GatewayError('bad_request', message);
 }
 
-/** A body that may be valid in its protocol but cannot be read as tensors. It is relayed where that is possible. */
+/** A body that may be valid in its protocol but cannot be read as tensors. */
 export function unreadable(message: string, code: ErrorCode = 'bad_request'): GatewayError {
   return new GatewayError(code, message, { relayable: true });
 }
@@ -118,4 +122,15 @@ export function quote(text: string): string {
 export function quoteAll(texts: readonly string[]): string {
   const shown = texts.slice(0, 30).map(quote).join(', ');
   return texts.length > 30 ? `${shown} and ${texts.length - 30} more` : shown;
+}
+
+/** Whether a failure may be down to what was sent, as opposed to a backend that is not there. */
+export function isRefusal(error: unknown): error is GatewayError {
+  const absent = ['unreachable', 'unavailable', 'deadline', 'cancelled', 'not_found', 'unauthenticated', 'forbidden'];
+  return error instanceof GatewayError && !absent.includes(error.code);
+}
+
+export function ignoreRefusal(error: unknown): undefined {
+  if (!isRefusal(error)) throw error;
+  return undefined;
 }

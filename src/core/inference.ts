@@ -1,5 +1,5 @@
 import { JsonNumber, type JsonObject } from './json.js';
-import type { HttpHeaders, HttpReply, HttpRequest } from './message.js';
+import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from './message.js';
 import type { Selector, Signature } from './signature.js';
 import type { Tensor } from './tensor.js';
 
@@ -25,6 +25,8 @@ export interface Payload {
   readonly ignoreExtraInputs?: boolean;
   /** The protocol lets rows be any JSON, so objects may be meant whole, for a model that takes one BYTES input. */
   readonly freeForm?: boolean;
+  /** Its answer is laid out by row: always, or unless several outputs are better given whole under their names. */
+  readonly byRow?: 'always' | 'usually';
 
   // The rest means something only to a backend of the caller's protocol, and is dropped on the way to any other.
   /** The protocol's name for the body's layout, such as `dataframe_split`. */
@@ -36,12 +38,31 @@ export interface Payload {
   readonly extras?: JsonObject;
 }
 
+/**
+ * A body that is taken apart only into the text of its rows, for a backend of its own protocol. A merged call is then
+ * made of the callers' own cells, and the server does its own casting.
+ */
+export interface Carriage {
+  /** A tensor for each list of rows in the body, with a row's text in each element. */
+  readonly rows: readonly Tensor[];
+  /** All that the server sees besides the rows, and all that it may infer from a whole column of them. */
+  readonly likeness: string;
+  /** A body like this one, with other rows. */
+  write(rows: readonly Tensor[]): HttpMessage;
+  /** Takes a reply apart in the same way. */
+  read(reply: HttpReply): InferResponse;
+  /** Puts this caller's rows of such a reply together again. */
+  answer(response: InferResponse): HttpReply;
+}
+
 /** A call as it arrives, before anything has needed its values. */
 export interface UnboundRequest extends Omit<Selector, 'signatureName'> {
   readonly protocol: string;
   readonly operation: Operation;
   /** The bytes as sent, where the transport has a form that can be relayed. */
   readonly message?: HttpRequest;
+  /** The stateful session that a header of its protocol names. */
+  readonly session?: string;
   /** Bytes held in memory on its behalf. */
   readonly size: number;
   /** Parses on the first call. */
@@ -56,8 +77,21 @@ export interface InferRequest extends Payload, Selector {
   readonly signature: Signature;
   /** The most rows that the backend takes in one call of this form. */
   readonly maxRows?: number;
-  /** Set when the body goes to the backend unparsed; `inputs` is then empty. */
+  readonly session?: string;
+  /** The caller's own bytes, which go in place of `inputs`. Whatever changes the inputs drops this. */
   readonly relay?: HttpRequest;
+  /** Set where `inputs` are rows of text. Without `read`, the reply is decoded as any other. */
+  readonly carriage?: Pick<Carriage, 'write'> &
+    Partial<Pick<Carriage, 'read'>> & {
+      /** Whether the server would type these of the rows as it types all of them. */
+      isAlike(rows: readonly Tensor[]): boolean;
+    };
+  /** Calls share a batch or a cache entry only if this is equal. */
+  readonly likeness?: string;
+  /** The tensors are those of a caller of the backend's own protocol, who has marked them as it wanted. */
+  readonly asSent?: boolean;
+  /** Neither the caller nor the config chose `form`, so the backend may try another. */
+  readonly formIsGuess?: boolean;
 }
 
 export interface InferResponse {
@@ -69,6 +103,10 @@ export interface InferResponse {
   readonly table?: boolean;
   /** The batch axis has been dropped, for a caller that sent one item. */
   readonly item?: boolean;
+  /** The first axis of some output is not the request's rows, whatever its length. */
+  readonly rowless?: boolean;
+  /** The stateful session that the backend's reply names. */
+  readonly session?: string;
   /** The backend's allow-listed reply headers. */
   readonly headers?: HttpHeaders;
 
@@ -82,7 +120,8 @@ export interface InferResponse {
 }
 
 /** The id that ties a call to one stateful sequence on one replica. */
-export function sequenceOf({ parameters }: Payload): string | undefined {
+export function sequenceOf({ parameters, session }: Pick<InferRequest, 'parameters' | 'session'>): string | undefined {
+  if (session !== undefined) return session;
   const id = parameters?.get('sequence_id');
   const text = id instanceof JsonNumber ? id.text : id;
   return typeof text === 'string' && text !== '' && text !== '0' ? text : undefined;
@@ -90,6 +129,7 @@ export function sequenceOf({ parameters }: Payload): string | undefined {
 
 /** The call's sequence id. A body is parsed for it only if it has the word. */
 export async function sequenceIn(unbound: UnboundRequest): Promise<string | undefined> {
+  if (unbound.session !== undefined) return unbound.session;
   if (unbound.message && !unbound.message.body.includes('sequence_id')) return undefined;
   return unbound.payload().then(sequenceOf, () => undefined);
 }

@@ -50,3 +50,17 @@ export function joinChunks(chunks: readonly Buffer[], length: number): Buffer {
   for (const chunk of chunks) at += chunk.copy(joined, at);
   return joined;
 }
+
+/** Undefined where none is kept. */
+export function pickHeaders(
+  headers: HttpHeaders,
+  keep: (name: string) => boolean | undefined,
+): HttpHeaders | undefined {
+  let kept: Record<string, string | undefined> | undefined;
+  for (const name in headers) {
+    if (!keep(name)) continue;
+    kept ??= {};
+    kept[name] = headers[name];
+  }
+  return kept;
+}

@@ -1,6 +1,8 @@
+import type { VersionState } from './catalog.js';
 import type { Datatype } from './datatype.js';
-import type { InferRequest, Operation } from './inference.js';
-import type { HttpRequest } from './message.js';
+import type { Carriage, InferRequest, InferResponse, Operation } from './inference.js';
+import type { HttpHeaders, HttpReply, HttpRequest } from './message.js';
+import { pickHeaders } from './message.js';
 import type { Service } from './service.js';
 import type { Selector, Signature } from './signature.js';
 
@@ -25,8 +27,22 @@ export interface Traits {
   defaultForm?(request: InferRequest): string;
   /** Whether a call of this form holds one row only. More rows are then fanned out over several calls. */
   oneRowPerCall?(request: InferRequest): boolean;
-  /** Whether this body may go unparsed. Absent where nothing can be relayed. */
-  canRelay?(message: HttpRequest, signature: Signature, renamed: boolean): boolean;
+  /**
+   * Whether this body may go unparsed: `freely`; `ifUnbound`, where the gateway has something to repair or check
+   * first; or `never`. Absent where nothing can be relayed.
+   */
+  relays?(message: HttpRequest, signature: Signature, renamed: boolean): 'freely' | 'ifUnbound' | 'never';
+  /** Matches the caller's headers that go along with a relayed body, besides Content-Type and Accept. */
+  readonly relayHeaders?: RegExp;
+  /**
+   * Takes a body of an untyped protocol apart into its rows. It is `whole` where it has none that may be merged, and
+   * undefined where it is typed, so that binding loses nothing. It throws for a value that the server would corrupt.
+   */
+  carry?(message: HttpRequest, signature: Signature): Carriage | 'whole' | undefined;
+  /** Decodes a reply that was put together from carried rows. */
+  readRelayed?(reply: HttpReply, request: InferRequest): InferResponse;
+  /** The `likeness` of a bound request: what the server may infer from the body that it will become. */
+  likenessOf?(request: InferRequest): string | undefined;
 }
 
 /** One place that runs models: a server's address, or the ONNX worker. `model` is the backend's own name for one. */
@@ -35,8 +51,15 @@ export interface Replica {
   /** Resolves to an empty signature where the backend has none, and rejects where it could not be asked. */
   describe(model: string, selector: Selector): Promise<Signature>;
   ready(model: string, selector: Selector): Promise<boolean>;
+  /** The state of each version, where the backend tells more than whether it is ready. */
+  versionStates?(model: string, selector: Selector): Promise<readonly VersionState[] | undefined>;
   /** Whether the server is up at all, asked in its protocol's own way. */
   healthy(): Promise<boolean>;
   /** Lets the calls in flight finish, then releases everything. */
   close(): Promise<void>;
+}
+
+/** The caller's headers that go along with a relayed body. */
+export function relayedHeaders(headers: HttpHeaders, { relayHeaders }: Traits): HttpHeaders {
+  return pickHeaders(headers, (name) => name === 'content-type' || name === 'accept' || relayHeaders?.test(name)) ?? {};
 }

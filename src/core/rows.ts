@@ -64,3 +64,35 @@ export function commonRows(tensors: readonly Tensor[]): number | undefined {
   const rows = tensors[0]?.shape[0];
   return tensors.every((tensor) => tensor.shape[0] === rows) ? rows : undefined;
 }
+
+/** The same values, with one axis moved to another place. */
+export function moveAxis(tensor: Tensor, from: number, to: number): Tensor {
+  if (from === to) return tensor;
+  const order = [...tensor.shape.keys()].toSpliced(from, 1).toSpliced(to, 0, from);
+  const shape = order.map((axis) => tensor.shape[axis]!);
+  const strides = order.map((axis) => elementCount(tensor.shape.slice(axis + 1)));
+  return gather(tensor, shape, (index) => {
+    let source = 0;
+    for (let axis = shape.length - 1, rest = index; axis >= 0; rest = Math.floor(rest / shape[axis--]!)) {
+      source += (rest % shape[axis]!) * strides[axis]!;
+    }
+    return source;
+  });
+}
+
+/** A new first axis, along which the whole tensor stands `rows` times. */
+export function repeatRows(tensor: Tensor, rows: number): Tensor {
+  return gather(tensor, [rows, ...tensor.shape], (index) => index % tensor.data.length);
+}
+
+/** The entries `start` to `end` along any axis. */
+export function sliceAlong(tensor: Tensor, axis: number, start: number, end: number): Tensor {
+  if (axis === 0) return sliceRows(tensor, start, end);
+  const inner = elementCount(tensor.shape.slice(axis + 1));
+  const [from, to] = [tensor.shape[axis]! * inner, (end - start) * inner];
+  return gather(
+    tensor,
+    tensor.shape.with(axis, end - start),
+    (index) => Math.floor(index / to) * from + start * inner + (index % to),
+  );
+}

@@ -33,11 +33,16 @@ export type Service<Request = InferRequest> = (request: Request, context: Contex
 
 export type Layer<Request = InferRequest> = (next: Service<Request>) => Service<Request>;
 
-/** A layer below the binding. Where no layer needs the values, a body may be relayed without being parsed. */
-export type BoundLayer = Layer & { readonly needsValues: boolean };
+/**
+ * What a layer below the binding has to see of a request. Where none needs anything, a body may be relayed unparsed;
+ * where none needs the values, its rows may stay the caller's own text.
+ */
+export type Need = 'nothing' | 'rows' | 'values';
 
-export function boundLayer({ needsValues }: { readonly needsValues: boolean }, layer: Layer): BoundLayer {
-  return Object.assign(layer, { needsValues });
+export type BoundLayer = Layer & { readonly needs: Need };
+
+export function needing(needs: Need, layer: Layer): BoundLayer {
+  return Object.assign(layer, { needs });
 }
 
 /** The first layer is the outermost. */

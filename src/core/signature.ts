@@ -12,6 +12,10 @@ export interface TensorSpec {
 
 export interface InputSpec extends TensorSpec {
   readonly optional?: boolean;
+  /** The backend's name for it, where the config renames it. */
+  readonly from?: string;
+  /** As JSON text: what each row holds where a caller leaves it out, or leaves out one of its `columns`. */
+  readonly default?: string;
   /** The table columns that make up this matrix, in order. */
   readonly columns?: readonly string[] | 'as-sent';
 }
@@ -21,6 +25,10 @@ export interface OutputSpec extends TensorSpec {
   readonly from?: string;
   /** It does not depend on the rows, so every member of a batch gets all of it. */
   readonly shared?: boolean;
+  /** The axis with an entry per row, where the config, the graph or the server vouches for that. */
+  readonly rowAxis?: number | 'none';
+  /** The names of the classes along its last axis, as the model itself has them. */
+  readonly labels?: readonly string[];
 }
 
 /** What a model takes and gives. An empty list means that nothing is known, not that there is nothing. */
@@ -33,10 +41,29 @@ export interface Signature {
   readonly maxRows?: number;
   /** The backend takes a lone input under any name. */
   readonly anyName?: boolean;
+  /** The server hands a model whatever it is sent, so this only describes. */
+  readonly advisory?: boolean;
+  /** The backend lists its inputs in no order of its own. */
+  readonly unordered?: boolean;
+  /** What becomes of a column that the model does not take. By default, what the caller's protocol does. */
+  readonly extraColumns?: 'refuse' | 'ignore';
+  /** The model keeps state between the calls of a sequence. */
+  readonly sequences?: boolean;
+  /** Every signature that a TF Serving model has, by name. */
+  readonly named?: Readonly<Record<string, Signature & { readonly method?: string }>>;
+  /** The nodes of a Seldon graph, by name. */
+  readonly nodes?: Readonly<Record<string, Signature>>;
+  /** The layout that the backend needs, where it takes only one. */
+  readonly form?: string;
   readonly versions?: readonly string[];
   readonly platform?: string;
   /** The V2 server's own name and extensions. */
   readonly server?: { readonly name: string; readonly extensions: readonly string[] };
+}
+
+/** The backend's name for an input or an output. */
+export function sourceOf({ name, from }: InputSpec | OutputSpec): string {
+  return from ?? name;
 }
 
 export const NO_SIGNATURE: Signature = { inputs: [], outputs: [] };

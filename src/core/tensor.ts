@@ -28,6 +28,8 @@ export interface Untyped {
   as(datatype: Datatype, name: string): Tensor;
   /** Rows of equal length as one unnamed, separately guessed tensor per position; otherwise undefined. */
   columns?(): Tensor[] | undefined;
+  /** Each row as the JSON text that it was sent in. */
+  rows?(name: string): Tensor;
 }
 
 /** Each element is the JSON text of one row. */

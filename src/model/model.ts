@@ -6,7 +6,7 @@ import type { BatchPolicy } from './batching/policy.js';
 import type { Load } from './layers/admission.js';
 
 /** What runs a model's calls: a backend, or a split among other models. */
-export interface ModelCore extends Pick<ModelView, 'signature' | 'ready'> {
+export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'versionStates'> {
   readonly service: Service<UnboundRequest>;
   /** The protocol of its backend, which decides the dialect on a shared path. */
   readonly protocol: string | undefined;

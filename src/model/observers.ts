@@ -1,6 +1,6 @@
 import type { Environment } from '../backends/environment.js';
 import type { BoundLayer } from '../core/service.js';
-import { boundLayer } from '../core/service.js';
+import { needing } from '../core/service.js';
 import { FLAW_TEXT } from './batching/evidence.js';
 import type { BatchObserver } from './batching/runner.js';
 import type { CacheResult } from './layers/cache.js';
@@ -38,14 +38,14 @@ export function batchObserver(model: string, { metrics, log, tracer }: Environme
     queued: (ms) => queueSeconds.observe(ms / 1000),
     paused(flaw) {
       metrics.batchPauses.inc({ model, reason: flaw });
-      log.warn({ model, reason: flaw }, `such calls run alone for a while: ${FLAW_TEXT[flaw]}`);
+      log.warn({ model, reason: flaw }, `such calls now run alone: ${FLAW_TEXT[flaw]}`);
     },
   };
 }
 
 export function timed(model: string, { clock, metrics }: Environment): BoundLayer {
   const seconds = metrics.backendSeconds.labels({ model });
-  return boundLayer({ needsValues: false }, (next) => async (request, context) => {
+  return needing('nothing', (next) => async (request, context) => {
     const startedAt = clock.now();
     try {
       return await next(request, context);

@@ -4,13 +4,15 @@ import type { ModelSettings } from '../config/model-schema.js';
 import { toGatewayError } from '../core/errors.js';
 import type { BoundLayer } from '../core/service.js';
 import { stack } from '../core/service.js';
+import { NO_SIGNATURE } from '../core/signature.js';
 import { Batcher } from './batching/batcher.js';
 import { AdaptivePolicy } from './batching/controller/adaptive.js';
 import { cut, NO_LIMITS } from './batching/cut.js';
 import { padLengths, padRows } from './batching/padding.js';
-import { bind, selectorOf } from './binding/layer.js';
-import { checkForm, rankingOf } from './binding/settings.js';
-import { Signatures } from './binding/signatures.js';
+import { bind } from './binding/layer.js';
+import { selectorOf } from './binding/selector.js';
+import { checkForm, rankingOf, softmaxWarner } from './binding/settings.js';
+import { mergeSignature, Signatures } from './binding/signatures.js';
 import { admission } from './layers/admission.js';
 import { cache } from './layers/cache.js';
 import { deadline } from './layers/deadline.js';
@@ -71,7 +73,9 @@ function backendCore(name: string, settings: ModelSettings, upstream: Upstream, 
   const { clock } = env;
   const { traits, replica } = upstream;
   const { batching, upstreamModel = name } = settings;
-  const signatures = new Signatures(settings, (selector) => replica.describe(upstreamModel, selector), clock);
+  const warn = softmaxWarner(name, settings, env.log);
+  warn(mergeSignature(settings, upstream.signature ?? NO_SIGNATURE));
+  const signatures = new Signatures(settings, (selector) => replica.describe(upstreamModel, selector), clock, warn);
   const binding = { name, settings, traits, signatures, ranking: rankingOf(name, settings) };
   const policy =
     batching &&
@@ -101,6 +105,7 @@ function backendCore(name: string, settings: ModelSettings, upstream: Upstream, 
     policy,
     signature: async (selector = {}) => signatures.get(selectorOf(selector, binding)),
     ready: async (selector = {}) => replica.ready(upstreamModel, selectorOf(selector, binding)),
+    versionStates: async (selector = {}) => replica.versionStates?.(upstreamModel, selectorOf(selector, binding)),
     drain: () => batcher?.drain(),
   };
 }

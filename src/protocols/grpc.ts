@@ -1,6 +1,6 @@
 import type { Rpc } from '../codecs/protobuf/codec.js';
 import type { Encodable } from '../codecs/protobuf/messages.js';
-import type { ModelView } from '../core/catalog.js';
+import type { ModelView, VersionState } from '../core/catalog.js';
 import { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../core/inference.js';
 import type { Traits } from '../core/replica.js';
@@ -75,6 +75,7 @@ export interface GrpcBackend<Request = object, Response = object> extends Traits
   decode(reply: Response, request: InferRequest, maxBytes: number): InferResponse;
   describe(model: string, selector: Selector, ask: Ask): Promise<Signature>;
   ready(model: string, selector: Selector, ask: Ask): Promise<boolean>;
+  versionStates?(model: string, selector: Selector, ask: Ask): Promise<readonly VersionState[] | undefined>;
   healthy(ask: Ask): Promise<boolean>;
 }
 

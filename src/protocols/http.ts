@@ -1,4 +1,4 @@
-import type { ModelView } from '../core/catalog.js';
+import type { ModelView, VersionState } from '../core/catalog.js';
 import type { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Operation, Payload } from '../core/inference.js';
 import type { HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
@@ -25,6 +25,8 @@ interface RouteBase {
 
 export interface InferenceRoute extends RouteBase {
   readonly operation: Operation;
+  /** Its real server passes any container's bodies on, so another protocol may claim one as a guest. */
+  readonly hostsGuests?: boolean;
 }
 
 export interface LookupRoute extends RouteBase {
@@ -58,11 +60,15 @@ export interface Frontend {
    * protocols, unless the model's backend speaks this one.
    */
   claim?(message: HttpRequest): 'certain' | 'unlikely' | 'impossible' | undefined;
+  /** Whether a body that came by another protocol's route for any container's bodies is of this protocol. */
+  claimAsGuest?(message: HttpRequest, isBackends: boolean): boolean;
+  /** The headers that tie a request to a stateful session. Any of them makes it stateful, and the first names it. */
+  readonly sessionHeaders?: readonly string[];
   /** The model that a request names outside its path and query, such as in a form field. */
   modelName?(message: HttpRequest): Promise<string | undefined>;
   decode(routed: RoutedMessage): Payload | Promise<Payload>;
   encode(response: InferResponse, payload: Payload, routed: RoutedMessage): HttpReply;
-  error(error: GatewayError): HttpReply;
+  error(error: GatewayError, path: string): HttpReply;
   /** Stands in for a backend's own error, on a path where the caller's real server would not pass that on. */
   relayedError?(error: GatewayError, path: string): HttpReply | undefined;
 }
@@ -76,8 +82,10 @@ export interface Backend extends Traits {
   path(request: InferRequest): string;
   /** Sent with every request, health checks included. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** Matches the caller's headers that go along with a relayed body, besides Content-Type and Accept. */
-  readonly relayHeaders?: RegExp;
+  /** The reply header in which the server names a stateful session. It reaches the caller. */
+  readonly sessionHeader?: string;
+  /** Another form to try, where the server has refused the type of body that `defaultForm` guessed at. */
+  spareForm?(request: InferRequest): string | undefined;
   /** A relayed call keeps its query string, where the server reads inputs from it. */
   readonly relaysQuery?: boolean;
   encode(request: InferRequest): HttpMessage;
@@ -90,5 +98,6 @@ export interface Backend extends Traits {
   describe?(model: string, selector: Selector, get: Get): Promise<Signature>;
   /** Without it, a model is ready when its server is healthy. */
   ready?(model: string, selector: Selector, get: Get): Promise<boolean>;
+  versionStates?(model: string, selector: Selector, get: Get): Promise<readonly VersionState[] | undefined>;
   healthy(get: Get): Promise<boolean>;
 }

@@ -20,6 +20,8 @@ export interface LoadedModel {
   readonly signature: Signature;
   /** What an operator should know about it. */
   readonly warnings: readonly string[];
+  /** The other files that it was read from. A reload opens it anew if one has changed. */
+  readonly files: readonly string[];
   /** Without `outputs`, it gives all. The outputs' storage is moved to the main thread. */
   run(inputs: readonly Tensor[], outputs: readonly string[] | undefined): Promise<readonly Tensor[]>;
   close(): Promise<void>;

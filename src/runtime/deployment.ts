@@ -41,7 +41,9 @@ export class Deployment {
       const kept = previous?.upstreams.get(name);
       try {
         const upstream =
-          kept?.fingerprint === upstreamFingerprint(backend) ? kept : await openUpstream(name, backend, env);
+          kept?.fingerprint === upstreamFingerprint(backend) && !kept.isStale()
+            ? kept
+            : await openUpstream(name, backend, env);
         upstream.users++;
         upstreams.set(name, upstream);
       } catch (error) {
@@ -55,6 +57,11 @@ export class Deployment {
       await release(upstreams);
       throw error;
     }
+  }
+
+  /** Whether it is what these settings would open now. */
+  isCurrent(settings: Settings): boolean {
+    return fingerprintOf(settings) === this.fingerprint && ![...this.upstreams.values()].some((each) => each.isStale());
   }
 
   enter(): void {

@@ -1,7 +1,6 @@
 import type { DestinationStream } from 'pino';
 import { systemResolver } from '../backends/endpoint.js';
 import type { Environment } from '../backends/environment.js';
-import { fingerprintOf } from '../config/files.js';
 import type { Settings } from '../config/schema.js';
 import { systemClock } from '../core/clock.js';
 import { createLog } from '../telemetry/log.js';
@@ -53,7 +52,7 @@ export class Runtime {
   reload(settings: Settings): Promise<boolean> {
     return this.#inTurn(async () => {
       const previous = this.#deployment;
-      if (this.#closed || fingerprintOf(settings) === previous.fingerprint) return false;
+      if (this.#closed || previous.isCurrent(settings)) return false;
       this.#deployment = await Deployment.open(settings, this.env, previous);
       this.env.log.level = settings.log.level;
       const retiring = previous.retire(this.#deployment).finally(() => this.#retiring.delete(retiring));

@@ -95,7 +95,6 @@ export const UNSHARED = [
     cases: ['named-inputs'],
     frontends: ['seldon'],
     backends: ['seldon'],
-    signed: false,
     why: 'The model sees `jsonData` as its caller sent it: one item.',
   },
 ];

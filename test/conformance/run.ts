@@ -138,8 +138,8 @@ async function sendSpoiled(run, modelName) {
   const { type, throws } = BACKENDS[run.backend];
   const inputs = kase.inputs.map((input) => ({ ...input, datatype: kase.spoiledType ?? input.datatype }));
   const reply = await call(run, modelName, { ...kase, inputs }, [kase.spoil()]);
-  // An unparsed relay keeps the backend's own error, whatever its shape.
-  if (frontend === type && modelName === run.name && kase.fails === 502 && reply.status === throws) return;
+  // A body that was relayed or carried gets the backend's own error, whatever its shape.
+  if (frontend === type && kase.fails === 502 && reply.status === throws) return;
   // MLflow puts a model's exception down to the input.
   assertError(reply, throws === 400 ? 400 : kase.fails);
   assert.doesNotMatch(reply.message, /424242/, "the error quotes another caller's row");

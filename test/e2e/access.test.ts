@@ -61,6 +61,8 @@ describe('API keys', () => {
         '/metrics',
         '/ping',
         '/ready',
+        '/seldon/{namespace}/{model}/live',
+        '/seldon/{namespace}/{model}/ready',
         '/v2/health/live',
         '/v2/health/ready',
       ].map((path) => `GET ${path}`),

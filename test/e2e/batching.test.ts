@@ -231,7 +231,7 @@ describe('failures', () => {
 
   test('overload is not bisected, and its text reaches nobody', async () => {
     const busy = ({ inputs }) => ({ status: 503, body: { error: `too busy for ${inputs[0].data}` } });
-    const { together } = await startBatched(busy, { metadata });
+    const { together } = await startBatched(busy, { metadata, config: { max_batch_size: 8 } });
     const { replies, calls } = await together(oneRowEach(1111, 2222, 3333));
     expect(calls).toHaveLength(1);
     for (const { status, headers, text } of replies) {
@@ -240,12 +240,16 @@ describe('failures', () => {
     }
   });
 
-  test('a request whose shape disagrees with its data is refused before it can join a batch', async () => {
-    const { together } = await startBatched(doubling, { metadata });
+  test('a request whose shape disagrees with its data goes alone, for the server to judge', async () => {
+    const strict = (request) => (request.inputs[0].data.includes(8) ? { status: 400, body: {} } : doubling(request));
+    const { together } = await startBatched(strict, { metadata });
     const surplus = { inputs: [tensor('x', 'FP32', [1, 1], [7, 8])] };
     const { replies, calls } = await together([rowsRequest([[1]]), surplus, rowsRequest([[3]])]);
     expect(replies.map(({ status }) => status)).toEqual([200, 400, 200]);
-    expect(calls.map(({ inputs }) => inputs[0].data)).toEqual([[1, 3]]);
+    expect(calls.map(({ inputs }) => inputs[0].data)).toEqual([
+      [7, 8],
+      [1, 3],
+    ]);
   });
 });
 
@@ -289,7 +293,7 @@ describe('limits', () => {
 
 describe('padding', () => {
   test('different lengths share a call, and each answer is trimmed back', async () => {
-    const batching = { padding: { values: { x: -1 }, buckets: [4, 8] } };
+    const batching = { padding: { values: { x: -1 }, buckets: [4, 8], trim: ['y'] } };
     const { together } = await startBatched(doubling, { metadata, batching });
     const rows = [[1], [2, 3, 4], [1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 6, 7, 8, 9]];
     const { replies, calls } = await together(rows.map((row) => rowsRequest([row])));

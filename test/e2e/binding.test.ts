@@ -11,7 +11,13 @@ const INFER = '/v2/models/m/infer';
 
 /** A V2 backend with these inputs that echoes them. `sent()` gives the inputs of its last call. */
 async function echoing(inputs, { outputs = [], server = undefined, ...model } = {}) {
-  const backend = await startV2((request) => ({ outputs: request.inputs }), { metadata: { inputs, outputs }, server });
+  // With a batch size, the server vouches for the rows of its outputs.
+  const config = { max_batch_size: 1000 };
+  const backend = await startV2((request) => ({ outputs: request.inputs }), {
+    metadata: { inputs, outputs },
+    server,
+    config,
+  });
   return { ...(await startModel(backend.backend, model)), backend, sent: () => backend.posts().at(-1).json.inputs };
 }
 
@@ -56,7 +62,7 @@ describe('inputs', () => {
   test("with no signature the caller's form is kept, and from another protocol sendAs picks it", async () => {
     const native = await answering('mlflow', '{"predictions":[{"p": 1.50}]}', { batching: true });
     const frame = '{"dataframe_split":{"columns":["a"],"index":["r7"],"data":[[1.0]]}}';
-    expect((await native.post('/invocations', frame, JSON_TYPE)).text).toBe('{"predictions":[{"p":1.50}]}');
+    expect((await native.post('/invocations', frame, JSON_TYPE)).text).toBe('{"predictions":[{"p": 1.50}]}');
     expect(native.sent()).toBe(frame);
 
     const bridged = await answering('mlflow', '{"predictions":[1]}', { sendAs: 'dataframe_records' });
@@ -89,7 +95,9 @@ describe('inputs', () => {
   });
 
   test("any other shape that disagrees with its data is the caller's 400 or the backend's 502", async () => {
-    const backend = await startV2(() => ({ outputs: [tensor('y', 'FP32', [3], [1])] }));
+    const backend = await startV2(({ inputs: [x] }) =>
+      x.shape[0] === 3 ? { status: 500, body: {} } : { outputs: [tensor('y', 'FP32', [3], [1])] },
+    );
     const { post } = await startModel(backend.backend, { batching: true });
     expect((await post(INFER, { inputs: [tensor('x', 'FP32', [3], [1])] })).status).toBe(400);
     expect((await post(INFER, { inputs: [tensor('x', 'FP32', [1], [1])] })).status).toBe(502);

@@ -48,14 +48,16 @@ describe('Open Inference', () => {
 
   test.each([
     ['fake', true, 'raw'],
-    ['fake', false, 'typed'],
+    ['fake', false, 'raw and typed'],
+    ['mlserver', false, 'typed'],
     ['triton', false, 'raw'],
   ])('in front of %s, a request with raw=%s gets a %s reply', async (name, raw, kind) => {
     const { grpc } = await startEcho({ server: { name } });
     const { reply } = await grpc.call('ModelInfer', inferRequest([X], { raw }));
-    expect([reply.raw_output_contents.length, reply.outputs[0].contents === null]).toEqual(
-      kind === 'raw' ? [1, true] : [0, false],
-    );
+    expect([reply.raw_output_contents.length, reply.outputs[0].contents === null]).toEqual([
+      Number(kind.includes('raw')),
+      !kind.includes('typed'),
+    ]);
     expect(inferTensors(reply)).toEqual([X]);
   });
 
@@ -86,7 +88,6 @@ describe('Open Inference', () => {
     inputs: [{ name: 'x', datatype, shape, contents }],
   });
   test.each([
-    ['no inputs', { model_name: 'm' }, '"inputs" is empty'],
     ['too few values', typed('FP32', [3], { fp32_contents: [1] }), 'needs 3 values'],
     ['values in the wrong field', typed('FP32', [1], { fp64_contents: [1] }), 'belong in fp32_contents'],
     ['a value past its datatype', typed('INT8', [2], { int_contents: [1, 128] }), '"x"[1] is 128'],

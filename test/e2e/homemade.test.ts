@@ -25,7 +25,11 @@ describe.each([false, true])('with batching %s', (batching) => {
   });
 
   it('a container may put a version beside its predictions', async () => {
-    const { gateway } = await start('sagemaker', () => ({ predictions: [7, 8], version: 2 }), { batching });
+    const { gateway } = await start(
+      'sagemaker',
+      ({ json }) => ({ predictions: [7, 8].slice(0, (json.instances ?? json).length), version: 2 }),
+      { batching },
+    );
     const own = await gateway.post('/sagemaker/m/invocations', { instances: [[1], [2]] });
     expect(own.json).toEqual({ predictions: [7, 8], version: 2 });
     expect((await gateway.post('/json/m', [{ x: 1 }, { x: 2 }])).json).toEqual([
@@ -65,7 +69,7 @@ it('a CSV of too many cells is a 413, but still reaches a server of its own prot
   const send = ({ gateway }) => gateway.post('/mlflow/m/invocations', body, { 'content-type': 'text/csv' });
   const body = `a,b\n${'1,2\n'.repeat(250_000)}`;
   expect((await send(await start('kserve-v1', () => ({ predictions: [] })))).status).toBe(413);
-  const own = await start('mlflow', () => ({ predictions: [] }), { batching: true });
+  const own = await start('mlflow', () => ({ predictions: [] }), { batching: { maxRows: 1e6 } });
   expect((await send(own)).status).toBe(200);
   expect(own.server.posts()[0].bytes.length).toBe(body.length);
 });
@@ -83,7 +87,7 @@ it.each([
 
 it('a batch axis is suggested only where it would make the input fit', async () => {
   const { gateway } = await start('kserve-v1', () => ({}), { inputs: [{ name: 'x', shape: [-1, 2] }] });
-  expect((await gateway.post('/v1/models/m:predict', { instances: [1, 2] })).text).toContain('wrap it');
-  const reply = await gateway.post('/v1/models/m:predict', { instances: [1, 2, 3] });
+  expect((await gateway.post('/mlflow/m/invocations', { instances: [1, 2] })).text).toContain('wrap it');
+  const reply = await gateway.post('/mlflow/m/invocations', { instances: [1, 2, 3] });
   expect([reply.status, reply.text.includes('wrap it')]).toEqual([400, false]);
 });

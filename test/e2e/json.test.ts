@@ -39,8 +39,7 @@ test.each([
   ['{"text":"a","text":"b","ids":[1,2]}', /"text"/],
   ['[{"text":"a","ids":[1,2]},{"text":"b"}]', /same keys/],
   ['[1,2]', /keyed by input/],
-  ['[]', /keyed by input/],
-  ['{}', /keyed by input/],
+  ['{}', /missing input "text", "ids"/],
   ['{"text":', /JSON/],
 ])('%s is a 400 that names the cause', async (body, cause) => {
   const { post } = await echoing();

@@ -34,7 +34,7 @@ describe.each([false, true])('in front of KServe, with batching %s', (batching) 
     ['v1 instances not a list', 400, 'list'],
     ['v1 malformed JSON', 400, 'unexpected end of data'],
     ['v1 no explainer', 501, 'explainer_host'],
-    ['v1 model throws', batching ? 502 : 500, 'asked to fail'],
+    ['v1 model throws', 500, 'asked to fail'],
     ['v1 unknown model', 404, '"missing"'],
     ['v1 unknown model, ready', 404, '"missing"'],
   ])('%s is a %i', async (name, status, cause) => {
@@ -103,7 +103,10 @@ describe('as a backend for other protocols', () => {
 });
 
 describe('as a frontend for a V2 server', () => {
-  const start = (answer) => startReplayed(recorded('mlserver'), { type: 'v2' }, { upstreamModel: 'forest', answer });
+  // A recording answers a call of any size with the same rows, so it could prove nothing.
+  const outputs = ['predict', 'predict_proba'].map((name) => ({ name, rowAxis: 0 }));
+  const start = (answer) =>
+    startReplayed(recorded('mlserver'), { type: 'v2' }, { upstreamModel: 'forest', answer, outputs });
 
   test('several outputs make an object per instance', async () => {
     const { gateway } = await start('both methods');

@@ -28,7 +28,7 @@ describe.each(['mlflow', 'mlflow1'])('in front of %s', (type) => {
 
   test.each([
     ['{"inputs":[[1,2]]}', '{"inputs":[[1,2]]}'],
-    ['{"inputs":[[1.0,2]]}', '{"inputs":[[1.0,2.0]]}'],
+    ['{"inputs":[[1.0,2]]}', '{"inputs":[[1.0,2]]}'],
     ['{"inputs":[[1,"a"]]}', '{"inputs":[[1,"a"]]}'],
     ['{"inputs":{"a":[1],"b":[1.0]}}', '{"inputs":{"a":[1],"b":[1.0]}}'],
     ['{"inputs":[{"a":1}]}', '{"inputs":[{"a":1}]}'],
@@ -45,13 +45,13 @@ describe.each(['mlflow', 'mlflow1'])('in front of %s', (type) => {
   });
 
   test.each([
-    ['fraction in a long', '1.7'],
-    ['missing column', '"city"'],
-  ])('with the MLmodel file, %s is refused before it is sent', async (name, cause) => {
+    ['fraction in a long', '1.7', 0],
+    ['missing column', '"city"', 1],
+  ])('with the MLmodel file, %s is refused with %s, after %i calls', async (name, cause, calls) => {
     const { gateway, server } = await start(type, 'table', { mlmodel: true });
     const { status, json } = await resend(gateway, TABLE[name], base);
     expect([status, json]).toEqual([400, { error_code: 'BAD_REQUEST', message: expect.stringContaining(cause) }]);
-    expect(server.posts()).toEqual([]);
+    expect(server.posts()).toHaveLength(calls);
   });
 
   test('the MLmodel file gives V2 callers metadata, and names the columns of a bare matrix', async () => {

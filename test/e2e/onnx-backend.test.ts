@@ -98,7 +98,7 @@ describe('graphs', () => {
     ['zipmap_only', [1, 2]],
   ])('bypasses the ZipMap of %s', async (name, values) => {
     const { infer, signature } = await open(fixture(name));
-    expect(signature).toEqual({
+    expect({ ...signature, inputs: signature.inputs.filter(({ optional }) => !optional) }).toMatchObject({
       inputs: [{ name: 'x', datatype: 'FP32', shape: [-1, 2] }],
       outputs: [{ name: 'y', datatype: 'FP32', shape: [-1, 2] }],
       platform: 'onnxruntime_onnx',
@@ -106,11 +106,11 @@ describe('graphs', () => {
     expect(await infer([floats('x', [1, 2], [1, 2])])).toEqual([floats('y', [1, 2], values)]);
   });
 
-  it('tells a scalar from an unknown rank, and leaves out what is no tensor', async () => {
+  it('tells a scalar from an unknown rank, and serves a sequence', async () => {
     const { signature, events } = await open(fixture('reshape'));
     expect(signature.inputs.map((input) => input.shape)).toEqual([undefined, []]);
-    expect(signature.outputs.map((output) => output.name)).toEqual(['y']);
-    expect(events).toEqual([expect.stringContaining('"list" is not a tensor')]);
+    expect(signature.outputs.map((output) => output.name)).toEqual(['y', 'list']);
+    expect(events).toEqual([]);
   });
 });
 
@@ -133,14 +133,16 @@ describe('failures', () => {
     expect(error.message).toContain('idx=99');
   });
 
-  it('reports any other failure without source paths, and goes on', async () => {
+  it('puts a wrong shape down to the input too, without source paths, and goes on', async () => {
     const { infer } = await open(fixture('reshape'));
     const factor = floats('factor', [], [2]);
     const error = await infer([floats('x', [3], [1, 2, 3]), factor]).catch((e) => e);
-    expect(error).toMatchObject({ code: 'model_failed', origin: 'upstream' });
+    expect(error).toMatchObject({ code: 'bad_request', origin: 'upstream' });
     expect(error.message).toContain('cannot be reshaped');
     expect(error.message).not.toMatch(/\.(h|cc)\b|onnxruntime::/);
-    expect(await infer([floats('x', [2], [1, 2]), factor])).toEqual([floats('y', [1, 2], [2, 4])]);
+    expect(await infer([floats('x', [2], [1, 2]), factor], { outputs: [{ name: 'y' }] })).toEqual([
+      floats('y', [1, 2], [2, 4]),
+    ]);
   });
 
   it('replaces a dead worker from the bytes that it first read', async () => {

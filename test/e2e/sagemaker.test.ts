@@ -106,8 +106,8 @@ describe('a SageMaker caller and another backend', () => {
   });
 
   it.each([
-    [400, 400, 'ModelError'],
-    [500, 502, 'ModelError'],
+    [400, 424, 'ModelError'],
+    [500, 424, 'ModelError'],
     [503, 503, 'ServiceUnavailable'],
   ])("turns a backend's %i into a %i %s", async (sent, status, type) => {
     const v2 = await startV2(() => ({ status: sent, body: { error: 'no good' } }));
@@ -230,7 +230,7 @@ describe('a SageMaker container', () => {
     const gateway = await startModel((await startContainer(() => ({ status: 500, body }))).backend);
     expect(await gateway.post('/invocations', [[1]])).toMatchObject({ status: 500, text: body });
     expect(await gateway.post(ENDPOINT, [[1]])).toMatchObject({
-      status: 502,
+      status: 424,
       headers: { 'x-amzn-errortype': 'ModelError' },
       json: { OriginalStatusCode: 500, OriginalMessage: 'the backend says: ValueError: bad shape' },
     });

@@ -17,7 +17,10 @@ async function modelTaking(inputs) {
     return { outputs: [tensor('y', datatype, [shape[0], 1], values)] };
   };
   const backend = await startV2(firsts, { server: { name: 'mlserver' } });
-  return { ...(await startModel(backend.backend, { inputs })), sent: () => backend.posts().at(-1).json.inputs };
+  return {
+    ...(await startModel(backend.backend, { inputs, outputs: [{ name: 'y', rowAxis: 0 }] })),
+    sent: () => backend.posts().at(-1).json.inputs,
+  };
 }
 
 describe('one table for a model that takes one matrix', () => {

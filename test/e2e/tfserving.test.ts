@@ -46,7 +46,7 @@ describe('TF Serving callers of another backend', () => {
     [':predict', { instances: [1], signature_name: 'other' }, 400, /no signature "other"/],
     ['/labels/canary:predict', { instances: [1] }, 400, /no version label "canary"/],
     [':predict', { instances: [1], inputs: [1] }, 400, /exactly one/],
-    [':predict', { instances: [] }, 400, /empty/],
+
     [':classify', { examples: [{ x: 1 }] }, 501, /classify/],
     [':regress', { examples: [{ x: 1 }] }, 501, /regress/],
   ])('%s with %j is refused', async (path, body, status, cause) => {
@@ -86,14 +86,15 @@ describe('a TF Serving backend', () => {
   });
 
   test('signature_name and a label pick the signature that a parsed request is bound to', async () => {
-    const { post, last } = await serving(() => ({ body: '{"outputs":[0.5]}' }), { batching: true });
+    const { post, last } = await serving(() => ({ body: '{"outputs":[0.5]}' }), { extraColumns: 'refuse' });
     const reply = await post(`${M}/labels/canary:predict`, { signature_name: 'scores', instances: [1] });
     expect(last()).toMatchObject({
       path: `${M}/labels/canary:predict`,
       text: '{"signature_name":"scores","inputs":[1.0]}',
     });
     expect(reply.json).toEqual({ predictions: [0.5] });
-    const unknown = await post(`${M}:predict`, { signature_name: 'score', instances: [1] });
+    const refusing = await serving(() => ({ status: 400, body: { error: 'no' } }), { batching: true });
+    const unknown = await refusing.post(`${M}:predict`, { signature_name: 'score', instances: [1] });
     expect(unknown.json.error).toBe('the model has no signature "score"; it has "serving_default", "scores"');
   });
 

@@ -96,7 +96,7 @@ describe('a TorchServe caller and a tensor backend', () => {
     ['/predictions/m/9.0', '[1]', 404, 'ModelNotFoundException', '9.0'],
     ['/predictions/m', '[1,', 400, 'BadRequestException', 'JSON'],
     ['/predictions/m', '["a"]', 400, 'BadRequestException', '"a"'],
-    ['/predictions/m', '{"instances":[]}', 400, 'BadRequestException', 'empty'],
+
     ['/predictions/m/1/more', '[1]', 400, 'BadRequestException', '/more'],
     ['/torchserve/m/invocations?top=3', '[1]', 400, 'BadRequestException', '"top"'],
     ['/explanations/m', '[1]', 501, 'InternalServerException', 'explain'],

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { startGateway, startModel } from '../support/gateway.js';
 import { expectRecordedAnswer, meaningOf, messageOf, recorded, resend, startReplay } from '../support/recorded.js';
 import { startServer } from '../support/server.js';
-import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor } from '../support/v2.js';
+import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor, v2Handler } from '../support/v2.js';
 
 const ROWS = [
   [5.1, 3.5, 1.4, 0.2],
@@ -291,7 +291,7 @@ describe('bad input is a 400 that names the cause, and never reaches the model',
     ['malformed JSON', ['{"inputs":['], /JSON/],
     ['a list for a body', ['[]'], /must be a JSON object/],
     ['no inputs', [{}], /"inputs" is missing/],
-    ['empty inputs', [{ inputs: [] }], /"inputs" is empty/],
+    ['empty inputs', [{ inputs: [] }], /missing input "X"/],
     ['an input twice', [{ inputs: [X, X] }], /"X" is given twice/],
     ['an id that is no string', [{ id: 1, inputs: [X] }], /"id" must be a string/],
     ['an output without a name', [{ inputs: [X], outputs: [{}] }], /outputs\[0\]\.name/],
@@ -311,10 +311,21 @@ describe('bad input is a 400 that names the cause, and never reaches the model',
     ['a block of half an element', binaryX(14, 14), /whole number of FP32/],
     ['a length header past the body', ['{}', { [LENGTH]: '99' }], /Inference-Header-Content-Length/],
   ])('%s', async (_, request, cause) => {
-    const { gateway, backend } = await start('triton', { batching: true });
+    const metadata = { inputs: [{ name: 'X', datatype: 'FP32', shape: [-1, 4] }] };
+    const handle = v2Handler(undefined, { metadata, server: { name: 'triton', extensions: ['binary_tensor_data'] } });
+    const backend = await startServer((sent) =>
+      sent.method === 'GET' ? handle(sent) : { status: 400, body: { error: 'no' } },
+    );
+    const gateway = await startGateway({
+      backends: { b: { type: 'v2', url: backend.url } },
+      models: { forest: { backend: 'b', batching: true } },
+    });
     const { status, json } = await gateway.post(FOREST, ...request);
     expect([status, json.error]).toEqual([400, expect.stringMatching(cause)]);
-    expect(backend.posts()).toEqual([]);
+    // The server had its say on the very bytes, unless they might have done harm there.
+    const body =
+      typeof request[0] === 'string' || Buffer.isBuffer(request[0]) ? request[0] : JSON.stringify(request[0]);
+    expect(backend.posts().map(({ bytes }) => bytes)).toEqual(cause.test('shared memory') ? [] : [Buffer.from(body)]);
   });
 });
 

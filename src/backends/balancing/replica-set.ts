@@ -1,3 +1,5 @@
+import { LRUCache } from 'lru-cache';
+import type { VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError } from '../../core/errors.js';
 import { type InferRequest, type InferResponse, isStateful, sequenceOf } from '../../core/inference.js';
@@ -8,9 +10,13 @@ import { cheapest, homeOf, type Peer } from './balancer.js';
 import { RetryBudget } from './retry-budget.js';
 import type { Roster } from './roster.js';
 
+const MAX_SESSIONS = 50_000;
+
 /** Several replicas that act as one: each call goes to the best, and once to another if that one fails it. */
 export class ReplicaSet implements Replica {
   readonly #budget = new RetryBudget();
+  /** Where the sessions are whose ids a server made up, since those say nothing of their home. */
+  readonly #sessions = new LRUCache<string, Peer>({ max: MAX_SESSIONS });
 
   constructor(
     private readonly roster: Roster,
@@ -23,7 +29,7 @@ export class ReplicaSet implements Replica {
     const sequence = sequenceOf(request);
     // Until a name's addresses are known, a sequence would begin on any of them.
     if (sequence !== undefined && firstLookup) return firstLookup.then(() => this.infer(request, context));
-    const peer = sequence === undefined ? cheapest(peers, this.clock.now())! : homeOf(peers, sequence);
+    const peer = sequence === undefined ? cheapest(peers, this.clock.now())! : this.#homeOf(sequence);
     this.#budget.earn();
     const first = this.#call(peer, request, context);
     if (isStateful(request)) return first;
@@ -51,12 +57,23 @@ export class ReplicaSet implements Replica {
     return this.#any((replica) => replica.ready(model, selector));
   }
 
+  async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
+    const { replica } = cheapest(this.roster.peers, this.clock.now())!;
+    return replica.versionStates?.(model, selector).catch(() => undefined);
+  }
+
   healthy(): Promise<boolean> {
     return this.#any((replica) => replica.healthy());
   }
 
   close(): Promise<void> {
     return this.roster.close();
+  }
+
+  #homeOf(sequence: string): Peer {
+    const { peers } = this.roster;
+    const known = this.#sessions.get(sequence);
+    return known && peers.includes(known) ? known : homeOf(peers, sequence);
   }
 
   /** An ejected replica stands in only for another, or its failure would hide what a live one had to say. */
@@ -79,6 +96,7 @@ export class ReplicaSet implements Replica {
       const response = await peer.replica.infer(request, context);
       const now = clock.now();
       peer.succeeded(now - startedAt, now);
+      if (response.session) this.#sessions.set(response.session, peer);
       return response;
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;

@@ -1,6 +1,7 @@
 import type { Metadata } from '@grpc/grpc-js';
 import { headerIn, toMetadata } from '../../codecs/grpc-metadata.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
+import type { VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, readingReply } from '../../core/errors.js';
 import type { HttpHeaders } from '../../core/message.js';
@@ -52,6 +53,10 @@ export class GrpcReplica implements Replica {
 
   ready(model: string, selector: Selector): Promise<boolean> {
     return this.backend.ready(model, selector, this.#ask);
+  }
+
+  async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
+    return this.backend.versionStates?.(model, selector, this.#ask);
   }
 
   healthy(): Promise<boolean> {

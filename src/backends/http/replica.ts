@@ -1,9 +1,13 @@
+import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import { Cancellation } from '../../core/cancellation.js';
-import { GatewayError, readingReply } from '../../core/errors.js';
+import type { VersionState } from '../../core/catalog.js';
+import { badReply, GatewayError, readingReply } from '../../core/errors.js';
+import type { InferResponse } from '../../core/inference.js';
 import { type InferRequest, isStateful } from '../../core/inference.js';
-import { type HttpHeaders, type HttpMessage, type HttpReply, lengthOf } from '../../core/message.js';
+import { type HttpHeaders, type HttpMessage, type HttpReply, lengthOf, pickHeaders } from '../../core/message.js';
 import type { Replica } from '../../core/replica.js';
+import { relayedHeaders } from '../../core/replica.js';
 import type { Context, Service } from '../../core/service.js';
 import { NO_SIGNATURE, type Selector, type Signature } from '../../core/signature.js';
 import type { Backend, Get } from '../../protocols/http.js';
@@ -12,14 +16,19 @@ import type { Endpoint } from '../endpoint.js';
 import { HttpClient } from './client.js';
 
 /** Reply headers that say something about the answer, and so reach the caller of any protocol. */
-const ANSWER_HEADERS = /^(x-seldon-alibi-|x-amzn-sagemaker-custom-attributes$)/;
+const ANSWER_HEADERS = /^(x-seldon-alibi-|x-amzn-sagemaker-(custom-attributes|closed-session-id)$)/;
 /** Those that belong to a relayed body. */
 const BODY_HEADERS = /^(ce-|(content-type|content-encoding|inference-header-content-length|seldon-puid|retry-after)$)/;
+
+/** How servers say that they cannot read a type of body, or write a type of reply. */
+const WRONG_TYPE = /unsupported (accept|content)|(content|accept).{0,60}(not supported|not an accepted)/i;
 
 /** One HTTP server, spoken to in its protocol. */
 export class HttpReplica implements Replica {
   readonly #client: HttpClient;
   readonly #headers: HttpHeaders;
+  /** The models that have refused the default form, and taken the spare one. */
+  readonly #takeSpareForm = new Set<string>();
 
   constructor(
     private readonly backend: Backend,
@@ -30,26 +39,61 @@ export class HttpReplica implements Replica {
     this.#headers = { host: endpoint.url.host, ...backend.headers, ...settings.headers };
   }
 
-  readonly infer: Service = async (request, context) => {
+  readonly infer: Service = (request, context) => {
+    const form = request.formIsGuess ? this.backend.spareForm?.(request) : undefined;
+    if (form === undefined) return this.#call(request, context);
+    if (this.#takeSpareForm.has(request.model)) return this.#call({ ...request, form }, context);
+    return this.#call(request, context).catch(async (error: unknown) => {
+      const isWrongType =
+        error instanceof GatewayError && (error.code === 'unsupported_media' || WRONG_TYPE.test(error.message));
+      if (!isWrongType) throw error;
+      const response = await this.#call({ ...request, form }, context);
+      this.#takeSpareForm.add(request.model);
+      return response;
+    });
+  };
+
+  async #call(request: InferRequest, context: Context): Promise<InferResponse> {
     const { backend } = this;
-    const { relay } = request;
-    const reply = await this.#post(request, relay ? this.#relayed(relay) : backend.encode(request), context);
+    const { relay, carriage } = request;
+    const message = relay ? this.#relayed(relay) : (carriage?.write(request.inputs) ?? backend.encode(request));
+    let reply = await this.#post(request, message, context);
+    if (reply.headers['content-encoding'] !== undefined) reply = await this.#plain(reply);
     const failure = reply.status >= 300 ? backend.failure(reply) : undefined;
     if (failure) {
       const error = ownFault(failure, context);
-      throw relay && error === failure ? error.with(error.message, { reply: this.#forCaller(reply) }) : error;
+      throw (relay ?? carriage) && error === failure
+        ? error.with(error.message, { reply: this.#forCaller(reply) })
+        : error;
     }
     const hidden = backend.hiddenFailure?.(reply);
     if (hidden) throw hidden;
 
+    const session = backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0];
     const read = () => readingReply(() => backend.decode(reply, request));
-    if (relay) return { outputs: [], relay: this.#forCaller(reply), read };
-    const response = read();
-    const headers = pick(reply.headers, (name) => this.#isAnswerHeader(name));
+    if (relay) return { outputs: [], relay: this.#forCaller(reply), read, session };
+    const response = carriage?.read?.(reply) ?? read();
+    const headers = pickHeaders(reply.headers, (name) => this.#isAnswerHeader(name));
     return headers || response.relay
-      ? { ...response, headers, relay: response.relay && this.#forCaller(response.relay) }
+      ? { headers, session, ...response, relay: response.relay && this.#forCaller(response.relay) }
       : response;
-  };
+  }
+
+  /** Some servers compress a reply without being asked to. */
+  async #plain(reply: HttpReply): Promise<HttpReply> {
+    const coding = codingOf(reply.headers);
+    if (coding === undefined || !canInflate(coding)) return reply;
+    const { maxReplySize } = this.settings;
+    const body = await inflated(reply.body, coding, maxReplySize).catch((error: GatewayError) => {
+      throw badReply(error.message);
+    });
+    if (!body) throw badReply(`it is larger than maxReplySize, ${maxReplySize} bytes`);
+    return { status: reply.status, headers: { ...reply.headers, 'content-encoding': undefined }, body };
+  }
+
+  async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
+    return this.backend.versionStates?.(model, selector, this.#get);
+  }
 
   describe(model: string, selector: Selector): Promise<Signature> {
     return this.backend.describe?.(model, selector, this.#get) ?? Promise.resolve(NO_SIGNATURE);
@@ -95,29 +139,19 @@ export class HttpReplica implements Replica {
   };
 
   #relayed({ headers, body }: HttpMessage): HttpMessage {
-    const goesAlong = (name: string) =>
-      name === 'content-type' || name === 'accept' || this.backend.relayHeaders?.test(name);
-    return { headers: pick(headers, goesAlong) ?? {}, body };
+    return { headers: relayedHeaders(headers, this.backend), body };
   }
 
   #forCaller(reply: HttpReply): HttpReply {
     return {
       ...reply,
-      headers: pick(reply.headers, (name) => BODY_HEADERS.test(name) || this.#isAnswerHeader(name)) ?? {},
+      headers: pickHeaders(reply.headers, (name) => BODY_HEADERS.test(name) || this.#isAnswerHeader(name)) ?? {},
     };
   }
 
   #isAnswerHeader(name: string): boolean {
-    return ANSWER_HEADERS.test(name) || this.settings.replyHeaders.includes(name);
+    return (
+      ANSWER_HEADERS.test(name) || name === this.backend.sessionHeader || this.settings.replyHeaders.includes(name)
+    );
   }
-}
-
-function pick(headers: HttpHeaders, keep: (name: string) => boolean | undefined): HttpHeaders | undefined {
-  let kept: Record<string, string | undefined> | undefined;
-  for (const name in headers) {
-    if (!keep(name)) continue;
-    kept ??= {};
-    kept[name] = headers[name];
-  }
-  return kept;
 }

@@ -12,18 +12,20 @@ export interface WireTensor {
   readonly datatype: Datatype;
   readonly shape: readonly number[];
   readonly raw: Uint8Array;
+  readonly mediaType: string | undefined;
 }
 
 /** Only a tensor that nobody else holds may give up its storage. Any other may be retried, or be a view of far more. */
 export function toWire(tensor: Tensor, storage: 'copy' | 'move'): WireTensor {
-  const { name, datatype, shape } = tensor;
+  const { name, datatype, shape, mediaType } = tensor;
   const raw = rawOf(tensor);
   const moves = storage === 'move' && raw.byteLength === raw.buffer.byteLength;
-  return { name, datatype, shape, raw: moves ? raw : new Uint8Array(raw) };
+  return { name, datatype, shape, mediaType, raw: moves ? raw : new Uint8Array(raw) };
 }
 
-export function fromWire({ name, datatype, shape, raw }: WireTensor): Tensor {
-  return tensorFromRaw(name, datatype, shape, Buffer.from(raw.buffer, raw.byteOffset, raw.byteLength));
+export function fromWire({ name, datatype, shape, mediaType, raw }: WireTensor): Tensor {
+  const { data } = tensorFromRaw(name, datatype, shape, Buffer.from(raw.buffer, raw.byteOffset, raw.byteLength));
+  return { name, datatype, shape, data, mediaType };
 }
 
 export function buffersOf(tensors: readonly WireTensor[]): ArrayBuffer[] {
@@ -35,7 +37,7 @@ export interface Job {
   readonly outputs: readonly string[] | undefined;
 }
 
-export type Description = Pick<LoadedModel, 'signature' | 'warnings'>;
+export type Description = Pick<LoadedModel, 'signature' | 'warnings' | 'files'>;
 
 export type Command =
   | { readonly kind: 'load'; readonly runner: string; readonly setup: unknown }

@@ -10,14 +10,14 @@ const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 30_000;
 
 /** Loads a model on a worker thread. `onEvent` hears of what an operator should know, such as a restart. */
-export async function openLocal(backend: LocalBackend, onEvent: (message: string) => void): Promise<Replica> {
+export async function openLocal(backend: LocalBackend, onEvent: (message: string) => void): Promise<LocalReplica> {
   try {
     const setup = await backend.setup();
     const start = () => new ModelThread(backend.runner, setup);
     const thread = start();
-    const { signature, warnings } = await thread.loaded;
+    const { signature, warnings, files } = await thread.loaded;
     for (const warning of warnings) onEvent(warning);
-    return new LocalReplica(signature, thread, start, onEvent);
+    return new LocalReplica(signature, files, thread, start, onEvent);
   } catch (error) {
     throw new Error(`cannot load ${backend.title}: ${messageOf(error)}`, { cause: error });
   }
@@ -25,8 +25,6 @@ export async function openLocal(backend: LocalBackend, onEvent: (message: string
 
 /** Keeps one model thread alive until it is closed. */
 class LocalReplica implements Replica {
-  readonly #signature: Signature;
-
   readonly #start: () => ModelThread;
   readonly #onEvent: (message: string) => void;
   #thread: ModelThread;
@@ -34,9 +32,13 @@ class LocalReplica implements Replica {
   #backoffMs = FIRST_BACKOFF_MS;
   #closed = false;
 
-  constructor(signature: Signature, thread: ModelThread, start: () => ModelThread, onEvent: (message: string) => void) {
-    this.#signature = signature;
-
+  constructor(
+    readonly signature: Signature,
+    readonly files: readonly string[],
+    thread: ModelThread,
+    start: () => ModelThread,
+    onEvent: (message: string) => void,
+  ) {
     this.#thread = thread;
     this.#start = start;
     this.#onEvent = onEvent;
@@ -53,7 +55,7 @@ class LocalReplica implements Replica {
   };
 
   async describe(): Promise<Signature> {
-    return this.#signature;
+    return this.signature;
   }
 
   ready(): Promise<boolean> {

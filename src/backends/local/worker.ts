@@ -14,7 +14,7 @@ async function obey(command: Command): Promise<Reply | undefined> {
     // Outside the gate, since an import may need the main thread while that waits there.
     const { load } = (await import(command.runner)) as { load: Load };
     model = await throughGate(() => load(command.setup));
-    return { kind: 'loaded', signature: model.signature, warnings: model.warnings };
+    return { kind: 'loaded', signature: model.signature, warnings: model.warnings, files: model.files };
   }
   if (command.kind === 'close') {
     port.close();

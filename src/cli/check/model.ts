@@ -1,10 +1,10 @@
-import { GatewayError } from '../../core/errors.js';
+import { GatewayError, ignoreRefusal } from '../../core/errors.js';
 import type { Model } from '../../model/model.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { type Gain, measureGain } from './gain.js';
 import { roundsOf } from './rounds.js';
 import { checkSignature, type SignatureFinding } from './signature.js';
-import { ignoreRefusal, Subject } from './subject.js';
+import { Subject } from './subject.js';
 import { suggestionsFor } from './suggestions.js';
 import { runTrial, type Trial, type Verdict } from './trial.js';
 

@@ -5,7 +5,7 @@ import { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import type { Layer, Trace } from '../../core/service.js';
-import { boundLayer } from '../../core/service.js';
+import { needing } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import type { Flaw } from '../../model/batching/evidence.js';
 import { rowFlaw } from '../../model/batching/evidence.js';
@@ -50,7 +50,14 @@ export class Subject {
     readonly signature: Signature,
   ) {
     const { env, deployment } = runtime;
-    const bare = { ...settings, cache: undefined, fallback: undefined, shadow: undefined, topK: undefined };
+    const bare = {
+      ...settings,
+      cache: undefined,
+      fallback: undefined,
+      shadow: undefined,
+      topK: undefined,
+      sigmoid: false,
+    };
     this.#model = assembleModel(
       name,
       { ...bare, maxQueue: Infinity, maxQueueSize: Infinity },
@@ -58,8 +65,8 @@ export class Subject {
         env,
         upstream: deployment.upstreams.get(settings.backend!),
         modelOf: (other) => deployment.models.get(other)!,
-        batcher: boundLayer(
-          { needsValues: true },
+        batcher: needing(
+          'rows',
           (next) => (request, context) => this.#standIns.get(context.trace)!(next)(request, context),
         ),
       },
@@ -116,6 +123,8 @@ export class Subject {
       isOpen: () => true,
       answer: async (call) => {
         this.#standIns.set(call.trace, (next) => async (request, context) => {
+          // Whatever follows is a call by which a layer above proves an axis.
+          if (seen) return next(request, context);
           const reply = await standIn(next)(request, context);
           seen = { row, request, key: batchKey(request, context), reply };
           return reply;
@@ -128,15 +137,4 @@ export class Subject {
     if (outcome instanceof GatewayError) throw outcome.code === 'internal' ? outcome.cause : outcome;
     return outcome;
   }
-}
-
-/** Whether a failure may be down to what was sent, as opposed to a backend that is not there. */
-export function isRefusal(error: unknown): error is GatewayError {
-  const absent = ['unreachable', 'unavailable', 'deadline', 'not_found', 'unauthenticated', 'forbidden'];
-  return error instanceof GatewayError && !absent.includes(error.code);
-}
-
-export function ignoreRefusal(error: unknown): undefined {
-  if (!isRefusal(error)) throw error;
-  return undefined;
 }

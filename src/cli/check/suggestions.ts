@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
+import { ignoreRefusal } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { compare } from './compare.js';
 import type { Gain } from './gain.js';
-import type { Sample } from './subject.js';
-import { ignoreRefusal, type Subject } from './subject.js';
+import type { Sample, Subject } from './subject.js';
 import type { Trial } from './trial.js';
 
 /** Below this, a gain is lost in the noise of its measurement. */

@@ -1,9 +1,10 @@
 import { mapLimited } from '../../core/concurrency.js';
+import { ignoreRefusal, isRefusal } from '../../core/errors.js';
 import type { Json } from '../../core/json.js';
 import { FLAW_TEXT, notesOf } from '../../model/batching/evidence.js';
 import { compare, type Difference, worst } from './compare.js';
 import type { Sample } from './subject.js';
-import { ignoreRefusal, isRefusal, type Subject, Unsplittable } from './subject.js';
+import { type Subject, Unsplittable } from './subject.js';
 
 /** Fewer rows than this have too few orders to prove anything. */
 const MIN_ROWS = 3;

@@ -14,6 +14,8 @@ export interface Column {
   readonly lines: readonly number[];
   /** The decimal marks that its numbers may use. A cell must have one meaning under them. */
   readonly marks: readonly DecimalMark[];
+  /** Commas part the file's cells, so a comma is a decimal mark only where the model says so. */
+  readonly commasPartCells: boolean;
 }
 
 const INTEGER = /^-?\d+$/;
@@ -31,7 +33,7 @@ export function columnTensor(column: Column): Tensor {
   return { ...tensor, untyped: { as } };
 }
 
-function guessDatatype({ cells, marks }: Column): NumericDatatype | undefined {
+function guessDatatype({ cells, marks, commasPartCells }: Column): NumericDatatype | undefined {
   const values = cells.map((cell) => cell.trim()).filter((cell) => !isMissing(cell));
   if (values.length === 0) return 'FP64';
   if (values.every(isBoolean)) return 'BOOL';
@@ -39,7 +41,13 @@ function guessDatatype({ cells, marks }: Column): NumericDatatype | undefined {
   let fitsDouble = true;
   for (const value of values) {
     const token = tokenOf(value, marks[0]!) ?? tokenOf(value, marks.at(-1)!);
-    if (token === undefined || ZERO_PADDED.test(value)) return undefined;
+    if (
+      token === undefined ||
+      ZERO_PADDED.test(value) ||
+      /^['=]/.test(value) ||
+      (commasPartCells && tokenOf(value, '.') === undefined)
+    )
+      return undefined;
     if (!INTEGER.test(token)) whole = false;
     else if (token.length > 15) fitsDouble &&= Number.isFinite(+token) && BigInt(+token) === BigInt(token);
   }

@@ -16,6 +16,9 @@ const SPELLINGS = { '.': spelling('.', ','), ',': spelling(',', '.') };
 /** The cell as a JSON number token, digit for digit; undefined if it is no number under this mark. */
 export function tokenOf(cell: string, mark: DecimalMark): string | undefined {
   if (mark === '.' && PLAIN.test(cell)) return cell;
+  // A spreadsheet's marks on a number that is saved as text.
+  const unmarked = /^(?:'(.+)|="(.+)")$/.exec(cell);
+  if (unmarked) return tokenOf((unmarked[1] ?? unmarked[2]!).replace(/^['=]/, '?'), mark);
   const match = SPELLINGS[mark].exec(cell);
   if (!match) return INFINITY.test(cell) ? `${cell[0] === '-' ? '-' : ''}Infinity` : undefined;
   const [, sign, whole, fraction, exponent = ''] = match;
@@ -24,7 +27,7 @@ export function tokenOf(cell: string, mark: DecimalMark): string | undefined {
 }
 
 export function isNumeric(cell: string): boolean {
-  return tokenOf(cell, '.') !== undefined || SPELLINGS[','].test(cell);
+  return tokenOf(cell.trim(), '.') !== undefined || SPELLINGS[','].test(cell.trim());
 }
 
 /** Whether a cell would stand for a missing value among numbers. */
@@ -41,8 +44,9 @@ export function provenMarks(cells: readonly string[]): Set<DecimalMark> {
   const marks = new Set<DecimalMark>();
   for (const cell of cells) {
     if (!cell.includes(',') && (marks.has('.') || !cell.includes('.'))) continue;
-    const point = SPELLINGS['.'].test(cell);
-    if (point !== SPELLINGS[','].test(cell)) marks.add(point ? '.' : ',');
+    const bare = cell.trim().replace(/^'/, '');
+    const point = SPELLINGS['.'].test(bare);
+    if (point !== SPELLINGS[','].test(bare)) marks.add(point ? '.' : ',');
   }
   return marks;
 }

@@ -15,7 +15,7 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect' }):
   const { rows: all, delimiter } = readRows(bytes, options.header !== false);
   const first = all.find(hasContent);
   if (!first) throw badRequest('the CSV is empty; send at least one row');
-  const header = (options.header === 'detect' ? looksLikeHeader(first) : options.header) ? first : undefined;
+  const header = (options.header === 'detect' ? looksLikeHeader(first.cells) : options.header) ? first : undefined;
   const rows = dataRows(header ? all.slice(all.indexOf(header) + 1) : all, first);
   if (rows.length === 0) throw badRequest(`the CSV has a header on line ${first.line} but no rows below it`);
 
@@ -38,7 +38,12 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect' }):
   const proven = columns.map(({ cells }) => provenMarks(cells));
   const inFile = new Set(proven.flatMap((marks) => [...marks]));
   return columns.map((column, at) => {
-    return columnTensor({ ...column, lines, marks: possibleMarks(column.cells, proven[at]!, inFile, delimiter) });
+    return columnTensor({
+      ...column,
+      lines,
+      commasPartCells: delimiter === ',',
+      marks: possibleMarks(column.cells, proven[at]!, inFile, delimiter),
+    });
   });
 }
 
@@ -46,7 +51,7 @@ function hasContent({ cells }: Row): boolean {
   return cells.some((cell) => cell !== '');
 }
 
-function looksLikeHeader({ cells }: Row): boolean {
+export function looksLikeHeader(cells: readonly string[]): boolean {
   return !cells.some(isNumeric) && !cells.every((cell) => isMissing(cell) || isBoolean(cell));
 }
 
@@ -118,7 +123,7 @@ function checkHeaderless(first: Row, columns: readonly { cells: readonly string[
   if (pandasHeader && columns.length > 2 && columns[0]!.cells[1] === '0') {
     throw badRequest(`CSV line ${first.line} looks like pandas' column numbers; save with header=False, index=False`);
   }
-  if (!looksLikeHeader(first)) return;
+  if (!looksLikeHeader(first.cells)) return;
   const numeric = columns.filter(({ cells }) => cells.length > 1 && cells.slice(1).every(isNumeric));
   if (numeric.length > 1 && numeric.some(({ cells }) => !isMissing(cells[0]!))) {
     throw badRequest(`CSV line ${first.line} looks like a header or a title, but only data is expected; remove it`);

@@ -1,5 +1,5 @@
-import { CsvError, parse } from 'csv-parse/sync';
 import { badRequest, type GatewayError, unreadable } from '../../core/errors.js';
+import { isUtf16 } from '../utf16.js';
 import { isNumeric } from './numbers.js';
 
 export interface Row {
@@ -15,82 +15,80 @@ export const MAX_CELLS = 500_000;
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_LINES = 50;
 const SAMPLE_LENGTH = 65_536;
-const LINE_BREAK = /\r\n|\n|\r/;
-const NOT_IN_UTF8 = Buffer.of(0xff);
+const LINE_BREAKS = /\r\n|\n|\r/g;
+const QUOTE = 0x22;
+const LF = 0x0a;
+const CR = 0x0d;
 
-const QUOTE_PROBLEMS: Readonly<Record<string, string>> = {
-  CSV_QUOTE_NOT_CLOSED: 'opens a quote that is never closed',
-  INVALID_OPENING_QUOTE: 'has a quote inside an unquoted cell',
-};
-
-/** Splits a file into rows of cells, with the spaces around unquoted cells removed. */
+/** Splits a file into rows of cells. */
 export function readRows(bytes: Buffer, mayHaveHeader: boolean): { rows: Row[]; delimiter: string } {
   const whole = decode(bytes);
   // Excel's way to state the delimiter. The line break stays, so that lines keep their numbers.
   const stated = /^sep=([,;\t|])(?=[\r\n])/i.exec(whole);
   const text = whole.slice(stated?.[0].length);
   const delimiter = stated?.[1] ?? findDelimiter(text, mayHaveHeader);
-  const extents = extentsOf(text, delimiter);
-  const all = parseCells(text, delimiter, extents);
-  const rows = extents.map(({ line, start, end, hasQuote }) => {
-    const cells = all.slice(start, end);
-    return { line, cells, blank: !hasQuote && cells.length <= 1 && !cells[0] };
-  });
-  return { rows, delimiter };
+  return { rows: split(text, delimiter, mayHaveHeader), delimiter };
 }
 
 function decode(bytes: Buffer): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw badRequest('the CSV is not valid UTF-8; save it as UTF-8');
+    throw badRequest(`the CSV is ${isUtf16(bytes) ? 'UTF-16' : 'not valid UTF-8'}; save it as UTF-8`);
   }
 }
 
-/** Where a row's cells are among all the cells of its file. */
-interface Extent {
-  readonly line: number;
-  readonly start: number;
-  end: number;
-  hasQuote: boolean;
-}
-
-/** Counts each row's cells, so that too many are refused before any is made. */
-function extentsOf(text: string, delimiter: string): Extent[] {
-  let row: Extent = { line: 1, start: 0, end: 1, hasQuote: false };
-  const extents = [row];
+/** The spaces around an unquoted cell are its own, except in a file that is typed with them from its first line on. */
+function split(text: string, delimiter: string, mayHaveHeader: boolean): Row[] {
+  const rows: Row[] = [];
+  const mark = delimiter.charCodeAt(0);
+  const [, ...later] = /[^\r\n]+/.exec(text.slice(0, SAMPLE_LENGTH))?.[0].split(delimiter) ?? [];
+  const isSpaced = later.length > 0 && later[mayHaveHeader ? 'some' : 'every']((cell) => cell.startsWith(' '));
   let line = 1;
-  let quoted = false;
-  for (let at = 0; at < text.length; at++) {
-    const char = text[at];
-    if (char === '"') {
-      quoted = !quoted;
-      row.hasQuote = true;
-    } else if (char === '\n' || (char === '\r' && text[at + 1] !== '\n')) {
-      line++;
-      if (quoted || at === text.length - 1) continue;
-      row = { line, start: row.end, end: row.end + 1, hasQuote: false };
-      extents.push(row);
-    } else if (char === delimiter && !quoted) row.end++;
-    if (row.end > MAX_CELLS) throw tooManyCells();
+  let count = 0;
+  for (let at = 0; at < text.length; at++, line++) {
+    const row = { line, cells: [] as string[], blank: true };
+    for (let end = at; ; at = ++end) {
+      if (++count > MAX_CELLS) throw tooManyCells();
+      let code = text.charCodeAt(end);
+      while (end < text.length && code !== mark && code !== LF && code !== CR && code !== QUOTE)
+        code = text.charCodeAt(++end);
+      let cell = text.slice(at, end);
+      if (code === QUOTE) {
+        ({ cell, end } = readQuoted(text, cell, end, mark, row.line));
+        line += cell.match(LINE_BREAKS)?.length ?? 0;
+        row.blank = false;
+      } else if (isSpaced || cell.trim() === '') cell = cell.trim();
+      row.cells.push(cell);
+      if (text.charCodeAt(end) === mark) continue;
+      at = text.startsWith('\r\n', end) ? end + 1 : end;
+      break;
+    }
+    row.blank &&= row.cells.length === 1 && row.cells[0] === '';
+    rows.push(row);
   }
-  return extents;
+  return rows;
 }
 
-/**
- * The file is parsed as one long record. Otherwise the library builds an error, stack trace and all, for each row
- * whose width is not that of the first, and 200 kB of blank lines take many seconds.
- */
-function parseCells(text: string, delimiter: string, extents: readonly Extent[]): string[] {
-  try {
-    const delimiters = [delimiter, '\r\n', '\n', '\r'];
-    return parse(text, { delimiter: delimiters, record_delimiter: NOT_IN_UTF8, trim: true })[0] ?? [];
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    const { line } = extents.findLast(({ start }) => start <= Number(error.index))!;
-    const problem = QUOTE_PROBLEMS[error.code] ?? 'has text after a closing quote';
-    throw badRequest(`CSV line ${line} ${problem}; put the whole cell in quotes and double each quote within it`);
-  }
+/** Reads on from the opening quote at `start`. Excel writes `="007"` for a number that is to stay text. */
+function readQuoted(
+  text: string,
+  before: string,
+  start: number,
+  mark: number,
+  line: number,
+): { cell: string; end: number } {
+  const refuse = (problem: string) =>
+    badRequest(`CSV line ${line} ${problem}; put the whole cell in quotes and double each quote within it`);
+  if (before.trim() !== '' && before !== '=') throw refuse('has a quote inside an unquoted cell');
+  let close = text.indexOf('"', start + 1);
+  while (close >= 0 && text.charCodeAt(close + 1) === QUOTE) close = text.indexOf('"', close + 2);
+  if (close < 0) throw refuse('opens a quote that is never closed');
+  let end = close + 1;
+  while (text[end] === ' ' || (text[end] === '\t' && mark !== 0x09)) end++;
+  if (end < text.length && ![mark, LF, CR].includes(text.charCodeAt(end)))
+    throw refuse('has text after a closing quote');
+  return { cell: text.slice(start + 1, close).replaceAll('""', '"'), end };
 }
 
 export function tooManyCells(): GatewayError {
@@ -102,7 +100,7 @@ function findDelimiter(text: string, mayHaveHeader: boolean): string {
   const lines = text
     .slice(0, SAMPLE_LENGTH)
     .replace(/"([^"]*)("|$)/g, (_, cell: string) => (isNumeric(cell) ? '0' : 'text'))
-    .split(LINE_BREAK)
+    .split(LINE_BREAKS)
     .filter((line) => line.trim() !== '')
     .slice(0, SAMPLE_LINES);
   if (text.length > SAMPLE_LENGTH && lines.length > 1) lines.pop();

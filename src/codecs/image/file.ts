@@ -15,12 +15,14 @@ const MAGIC: Readonly<Record<string, RegExp>> = {
   GIF: /^474946383[79]61/,
   WebP: /^52494646.{8}57454250/,
   TIFF: /^(49492a00|4d4d002a)/,
+  BMP: /^424d.{24}(28|34|38|6c|7c)000000/,
+  AVIF: /^.{8}66747970617669(66|73)/,
 };
 const FORMATS = Object.keys(MAGIC);
 const DATA_URL = /^data:image\/[\w.+-]+;base64,/i;
 
 function formatOf(bytes: Buffer): string | undefined {
-  const start = bytes.toString('hex', 0, 12);
+  const start = bytes.toString('hex', 0, 18);
   return FORMATS.find((format) => MAGIC[format]!.test(start));
 }
 

@@ -16,7 +16,7 @@ export interface Layout extends Size {
   readonly channelAxis: 'first' | 'last' | 'none';
 }
 
-/** Scale the whole image to `scaled`, then keep `crop`. */
+/** Scale the whole image to `scaled`, then keep `crop`. Where that reaches past the image, it is black. */
 export interface Framing {
   readonly scaled: Size;
   readonly crop: Size & { readonly left: number; readonly top: number };
@@ -24,7 +24,10 @@ export interface Framing {
 
 const CHANNEL_COUNTS = [1, 3, 4];
 
-export function layoutOf({ name, datatype = 'FP32', shape }: InputSpec): Layout {
+export function imageLayoutOf({ name, datatype = 'FP32', shape: declared }: InputSpec): Layout {
+  // A graph that fixes nothing is taken for PyTorch's.
+  const shape =
+    declared?.length === 4 && declared.slice(1).every((size) => size === -1) ? declared.with(1, 3) : declared;
   if (datatype !== 'BYTES' && datatype !== 'BOOL' && (shape?.length === 3 || shape?.length === 4)) {
     const [a, b, c] = shape.slice(-3) as [number, number, number];
     if (CHANNEL_COUNTS.includes(a) && (a === 3 || c !== 3)) {
@@ -49,16 +52,28 @@ export function shapeOf({ channels, channelAxis }: Layout, { width, height }: Si
 
 /** Sizes and offsets round as in torchvision's Resize and CenterCrop, so that a moved model sees the same pixels. */
 export function frame(image: Size, layout: Layout, settings: ImageSettings | undefined): Framing {
-  const variable = layout.width < 0 || layout.height < 0;
-  const side = settings?.resize ?? (variable ? settings?.crop : undefined);
+  const { resize, crop, size: [ownHeight = crop, ownWidth = crop] = [] } = settings ?? {};
+  const side = resize ?? (layout.width < 0 || layout.height < 0 ? crop : undefined);
+  const fit = settings?.fit ?? (side === undefined ? 'stretch' : 'crop');
   const resized = side === undefined ? image : scale(image, side, Math.min(image.width, image.height));
-  const width = layout.width < 0 ? (settings?.crop ?? resized.width) : layout.width;
-  const height = layout.height < 0 ? (settings?.crop ?? resized.height) : layout.height;
+  const width = layout.width < 0 ? (ownWidth ?? resized.width) : layout.width;
+  const height = layout.height < 0 ? (ownHeight ?? resized.height) : layout.height;
 
-  let scaled = side === undefined ? { width, height } : resized;
-  if (scaled.width < width) scaled = scale(scaled, width, scaled.width);
-  if (scaled.height < height) scaled = scale(scaled, height, scaled.height);
-  return { scaled, crop: { width, height, left: half(scaled.width - width), top: half(scaled.height - height) } };
+  let scaled = { width, height };
+  const isWider = image.width * height > image.height * width;
+  if (fit === 'letterbox') {
+    const fitted = (length: number, to: number, from: number) => Math.max(1, Math.round((length * to) / from));
+    scaled = isWider
+      ? { width, height: fitted(image.height, width, image.width) }
+      : { width: fitted(image.width, height, image.height), height };
+  } else if (fit === 'crop') {
+    scaled =
+      side !== undefined ? resized : isWider ? scale(image, height, image.height) : scale(image, width, image.width);
+    if (scaled.width < width) scaled = scale(scaled, width, scaled.width);
+    if (scaled.height < height) scaled = scale(scaled, height, scaled.height);
+  }
+  const offset = (margin: number) => (margin < 0 ? -half(-margin) : half(margin));
+  return { scaled, crop: { width, height, left: offset(scaled.width - width), top: offset(scaled.height - height) } };
 }
 
 function scale({ width, height }: Size, to: number, from: number): Size {

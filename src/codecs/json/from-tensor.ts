@@ -43,6 +43,7 @@ export function formatElement(tensor: Tensor, index: number): string {
 /** A tensor of rank 1 or more as the JSON text of each row. Bytes that are not text become `{"b64": ...}`. */
 export function toJsonRows(tensor: Tensor, options: ViewOptions = { bytes: 'b64' }): Tensor {
   const { name, shape } = tensor;
+  if (tensor.untyped?.rows) return tensor.untyped.rows(name);
   const rows = shape[0]!;
   if (rows > MAX_BYTES_ELEMENTS) throw tooMany(labelOf(name), MAX_BYTES_ELEMENTS, 'rows');
   const data =

@@ -36,6 +36,10 @@ class UntypedJson implements Untyped {
     return this.#guess?.datatype === datatype ? { ...this.#guess, name } : readTensor(name, this.#json, datatype);
   }
 
+  rows(name: string): Tensor {
+    return jsonRows(name, this.#json);
+  }
+
   columns(): Tensor[] | undefined {
     return columnsOf(this.#json)?.map((column) => inferTensor('', column));
   }

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { badRequest, type GatewayError, quote } from '../../core/errors.js';
 import { NO_BODY } from '../../core/message.js';
+import { isUtf16 } from '../utf16.js';
 import { BACKSLASH, isSpace, QUOTE, SPACE } from './ascii.js';
 
 /** A call into Buffer costs more than decoding this many bytes, so short tokens are sliced from a shared window. */
@@ -91,6 +92,7 @@ export class Scanner {
   }
 
   protected expected(what: string, at = this.at): GatewayError {
+    if (isUtf16(this.bytes)) return badRequest('the body is UTF-16; save it as UTF-8');
     return invalidJson(at, `expected ${what}, but ${this.#describe(at)}`);
   }
 

@@ -62,3 +62,14 @@ export function encodeInteger(number: number, value: number): Uint8Array {
     .uint32(value)
     .finish();
 }
+
+/** The values of an integer field, packed or not. */
+export function integersOf(fields: readonly Field[], number: number): bigint[] {
+  const values: bigint[] = [];
+  for (const { content, encoded } of fields.filter((field) => field.number === number)) {
+    const reader = protobuf.Reader.create(content ?? encoded);
+    if (!content) reader.uint32();
+    while (reader.pos < reader.len) values.push(BigInt(String(reader.int64())));
+  }
+  return values;
+}

@@ -1,4 +1,4 @@
-import { layoutOf } from '../../codecs/image/layout.js';
+import { imageLayoutOf } from '../../codecs/image/layout.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { attempt } from '../../core/errors.js';
@@ -43,7 +43,7 @@ export function uploadTypes(profile: Profile): readonly string[] {
   if (!only) return ['application/octet-stream'];
   if (others.length > 0) return [];
   if (holdsFile(only, profile)) return ['application/octet-stream'];
-  return attempt(() => layoutOf(only)) ? ['image/*'] : [];
+  return attempt(() => imageLayoutOf(only)) ? ['image/*'] : [];
 }
 
 /** False where `accepts` is all that is known of a model, and leaves JSON out. */

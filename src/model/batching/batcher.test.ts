@@ -131,7 +131,7 @@ test('every caller gets exactly its solo answer, for any mix of shapes, datatype
   expect(shared).toBeGreaterThan(50);
 });
 
-const SIGNATURE = { inputs: [{ name: 'x', shape: [-1, -1] }], outputs: [{ name: 'y', shape: [-1, -1] }] };
+const SIGNATURE = { inputs: [{ name: 'x', shape: [-1, -1] }], outputs: [{ rowAxis: 0, name: 'y', shape: [-1, -1] }] };
 const rowOf = (...values) => requestOf(tensorOf('x', 'FP32', [1, values.length], values), { signature: SIGNATURE });
 const echo = modelOf('echo', 'bad_request');
 const sent = (calls) => calls.map(({ request }) => valuesOf(request.inputs[0]));
@@ -181,9 +181,20 @@ test('a rare shape is served in its turn while a common one keeps arriving', asy
   expect(Math.max(...before.flat())).toBeLessThan(14);
 });
 
-test('batches again once a pause is over', async () => {
-  let kind = 'total';
-  const { clock, calls, submit } = setUp((request) => modelOf(kind, 'bad_request')(request));
+test.each([
+  ['other dimensions that vary', 'wider', [[1, 2, 3]]],
+  ['one mismatch of rows, never', 'total', [[1], [2], [3]]],
+])('batches again once a pause is over: after %s', async (_, first, later) => {
+  let kind = 'echo';
+  const wider = ({ inputs: [x] }) => ({
+    outputs: [tensorOf('y', 'FP32', [x.shape[0], x.shape[0]], Array(x.shape[0] ** 2).fill(1))],
+  });
+  const { clock, calls, submit } = setUp((request) =>
+    kind === 'wider' ? wider(request) : modelOf(kind, 'bad_request')(request),
+  );
+  submit(rowOf(0), contextOf());
+  await clock.advance(100);
+  kind = first;
   const threeRows = async () => {
     calls.length = 0;
     for (const value of [1, 2, 3]) submit(rowOf(value), contextOf());
@@ -194,5 +205,5 @@ test('batches again once a pause is over', async () => {
   kind = 'echo';
   expect(await threeRows()).toEqual([[1], [2], [3]]);
   await clock.advance(60_000);
-  expect(await threeRows()).toEqual([[1, 2, 3]]);
+  expect(await threeRows()).toEqual(later);
 });

@@ -2,8 +2,9 @@ import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../core/clock.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { BoundLayer, Context, Service } from '../../core/service.js';
-import { boundLayer } from '../../core/service.js';
+import { needing } from '../../core/service.js';
 import { bytesOf, type CallLimits, rowLimit } from './cut.js';
+import { RowsSeen } from './evidence.js';
 import { Group, type Member } from './group.js';
 import { batchKey, rowsOf } from './key.js';
 import type { BatchPolicy, Decision } from './policy.js';
@@ -25,6 +26,7 @@ export class Batcher {
   /** The groups that have members. */
   readonly #waiting = new Set<Group>();
 
+  readonly #rowsSeen = new RowsSeen();
   #queuedRows = 0;
   #callsInFlight = 0;
   #rowsInFlight = 0;
@@ -34,7 +36,7 @@ export class Batcher {
 
   constructor(private readonly options: BatcherOptions) {}
 
-  readonly layer: BoundLayer = boundLayer({ needsValues: true }, (next) => {
+  readonly layer: BoundLayer = needing('rows', (next) => {
     const { policy, observer, clock, maxInFlight } = this.options;
     this.next = next;
     this.#runner = new Runner(next, policy, observer, clock, Math.min(maxInFlight, 8));
@@ -76,7 +78,7 @@ export class Batcher {
     const key = batchKey(request, context);
     let group = this.#groups.get(key);
     if (!group) {
-      group = new Group();
+      group = new Group(this.#rowsSeen);
       this.#groups.set(key, group);
     }
     return group;

@@ -1,10 +1,10 @@
 import { mapLimited } from '../../core/concurrency.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { BoundLayer } from '../../core/service.js';
-import { boundLayer } from '../../core/service.js';
+import { needing } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import { byteSize, type Tensor } from '../../core/tensor.js';
-import { layoutOf, notesOf, rowFlaw } from './evidence.js';
+import { notesOf, outlineOf, rowFlaw, vouchesForRows } from './evidence.js';
 import { rowsOf } from './key.js';
 import { joinResponses, sliceRequest } from './merge.js';
 
@@ -31,7 +31,7 @@ export function rowLimit(request: InferRequest, rows: number, { maxRows, maxByte
 /** Cuts up a request that is above the config's or the backend's limit, and rejoins the answers. */
 export function cut(limits: CallLimits): BoundLayer {
   // The backend's own limit is no reason to parse: a relayed body that it refuses is bound, and then cut.
-  return boundLayer({ needsValues: limits !== NO_LIMITS }, (next) => (request, context) => {
+  return needing(limits === NO_LIMITS ? 'nothing' : 'rows', (next) => (request, context) => {
     if (limits === NO_LIMITS && request.maxRows === undefined) return next(request, context);
     const rows = rowsOf(request) ?? 0;
     const limit = rows > 1 ? rowLimit(request, rows, limits) : Infinity;
@@ -39,23 +39,23 @@ export function cut(limits: CallLimits): BoundLayer {
 
     const { signature } = request;
     const pieces = piecesOf(rows, limit, signature);
-    return mapLimited(pieces, FAN_OUT, ([start, end]) => next(sliceRequest(request, start, end), context)).then(
-      (parts) => {
-        const joinable = parts.every(
-          (part, at) =>
-            !rowFlaw(part, signature, pieces[at]![1] - pieces[at]![0]) &&
-            fingerprint(part, signature) === fingerprint(parts[0]!, signature),
-        );
-        // The model's answer is about the request as a whole, so that is how it has to be asked.
-        return joinable ? joinResponses(parts, signature) : next(request, context);
-      },
-    );
+    const requests = pieces.map(([start, end]) => sliceRequest(request, start, end));
+    if (requests.some(({ carriage, inputs }) => carriage && !carriage.isAlike(inputs))) return next(request, context);
+    return mapLimited(requests, FAN_OUT, (piece) => next(piece, context)).then((parts) => {
+      const joinable = parts.every(
+        (part, at) =>
+          !rowFlaw(part, signature, pieces[at]![1] - pieces[at]![0]) &&
+          fingerprint(part, signature) === fingerprint(parts[0]!, signature),
+      );
+      // The model's answer is about the request as a whole, so that is how it has to be asked.
+      return joinable ? joinResponses(parts, signature) : next(request, context);
+    });
   });
 }
 
-/** With no signature the pieces differ in size, or an output of constant length could pass for rows in them all. */
-function piecesOf(rows: number, limit: number, { outputs }: Signature): [number, number][] {
-  const uneven = rows % limit === 0 && limit > 1 && outputs.length === 0;
+/** Unless the rows are vouched for, the pieces differ in size, or an output of constant length could pass for rows. */
+function piecesOf(rows: number, limit: number, signature: Signature): [number, number][] {
+  const uneven = rows % limit === 0 && limit > 1 && !vouchesForRows(signature);
   const pieces: [number, number][] = [];
   for (let start = 0, end = uneven ? limit - 1 : limit; start < rows; start = end, end += limit) {
     pieces.push([start, Math.min(end, rows)]);
@@ -65,5 +65,5 @@ function piecesOf(rows: number, limit: number, { outputs }: Signature): [number,
 
 function fingerprint(response: InferResponse, signature: Signature): string {
   const typeOf = ({ name, datatype, mediaType }: Tensor) => `${name} ${datatype} ${mediaType}`;
-  return `${layoutOf(response, signature)} ${response.outputs.map(typeOf).sort()} ${notesOf(response)}`;
+  return `${outlineOf(response, signature)} ${response.outputs.map(typeOf).sort()} ${notesOf(response)}`;
 }

@@ -1,6 +1,7 @@
 import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { Context } from '../../core/service.js';
+import type { RowsSeen } from './evidence.js';
 import { Evidence } from './evidence.js';
 
 /** One caller, from its arrival in the queue until its answer. */
@@ -18,10 +19,20 @@ export interface Member {
 export class Group {
   members: Member[] = [];
   rows = 0;
-  evidence = new Evidence();
+  evidence: Evidence;
   /** A solo call is out to find whether this key can be batched, and the rest wait for its answer. */
   probing = false;
   pausedUntil = -Infinity;
+
+  constructor(private readonly rowsSeen: RowsSeen) {
+    this.evidence = new Evidence(rowsSeen);
+  }
+
+  /** Its calls run alone until then, and afterwards have to prove themselves anew. */
+  pause(until: number): void {
+    this.pausedUntil = until;
+    this.evidence = new Evidence(this.rowsSeen);
+  }
 
   add(member: Member): void {
     this.members.push(member);

@@ -4,23 +4,31 @@ import { type InferRequest, isStateful } from '../../core/inference.js';
 import { rawOf } from '../../core/raw.js';
 import { commonRows } from '../../core/rows.js';
 import type { Context } from '../../core/service.js';
+import type { InputSpec } from '../../core/signature.js';
+import { sourceOf } from '../../core/signature.js';
 import { BINARY, JSON_ROWS, type Tensor } from '../../core/tensor.js';
 
 /** Whether an input has one entry per row, as opposed to holding for the whole call. */
 export function isRowInput({ signature }: InferRequest, index: number, tensor: Tensor): boolean {
   const { inputs } = signature;
   // Bound inputs are in the signature's order, less any optional ones that were left out.
-  const spec = inputs[index]?.name === tensor.name ? inputs[index] : inputs.find(({ name }) => name === tensor.name);
+  const isIts = (spec: InputSpec | undefined) => spec !== undefined && sourceOf(spec) === tensor.name;
+  const spec = isIts(inputs[index]) ? inputs[index] : inputs.find(isIts);
   const shape = spec?.shape;
   return shape ? shape[0] === -1 : inputs.length === 0 || tensor.shape.length > 0;
 }
 
 /** The number of rows; undefined for a request that has to run alone and uncut. */
 export function rowsOf(request: InferRequest): number | undefined {
-  if (request.relay || isStateful(request)) return undefined;
-  const { inputs, signature } = request;
-  if (signature.inputs.length === 0 && inputs.some(isDocument)) return undefined;
-  return commonRows(inputs.filter((tensor, index) => isRowInput(request, index, tensor))) || undefined;
+  if (isStateful(request)) return undefined;
+  const { inputs, signature, carriage } = request;
+  if (signature.inputs.length === 0 && !carriage && inputs.some(isDocument)) return undefined;
+  return rowCountOf(request) || undefined;
+}
+
+/** The number of rows, whether or not they may be merged or cut. */
+export function rowCountOf(request: InferRequest): number | undefined {
+  return commonRows(request.inputs.filter((tensor, index) => isRowInput(request, index, tensor)));
 }
 
 function isDocument({ mediaType }: Tensor): boolean {
@@ -30,7 +38,7 @@ function isDocument({ mediaType }: Tensor): boolean {
 /** Everything about a call that its backend can see, except its tensors' data and its ids. */
 export function callKey(request: InferRequest, { forwarded }: Context): string {
   const { operation, version, label, signatureName, table, form, named, parameters, outputs, extras, index } = request;
-  let key = `${operation} ${table} ${form} ${named} ${index !== undefined}`;
+  let key = `${operation} ${table} ${form} ${named} ${index !== undefined} ${request.asSent} ${request.likeness}`;
   if ((version ?? label ?? signatureName ?? parameters ?? outputs ?? extras) !== undefined) {
     const wanted = outputs?.map((output) => [output.name, output.parameters ?? null]);
     key += jsonText({ version, label, signatureName, parameters, wanted, extras });

@@ -1,16 +1,20 @@
+import { typeRows } from '../../codecs/json/type-rows.js';
 import type { PaddingSettings } from '../../config/model-schema.js';
 import { store } from '../../core/cast.js';
 import { allocate, type NumericData } from '../../core/datatype.js';
-import { badReply, GatewayError, quote } from '../../core/errors.js';
-import type { InferRequest } from '../../core/inference.js';
-import { gather } from '../../core/rows.js';
+import { badReply, GatewayError, ignoreRefusal, quote } from '../../core/errors.js';
+import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { sliceAlong } from '../../core/rows.js';
 import type { BoundLayer } from '../../core/service.js';
-import { boundLayer } from '../../core/service.js';
+import { needing } from '../../core/service.js';
+import type { Signature } from '../../core/signature.js';
 import { elementCount, type Tensor } from '../../core/tensor.js';
+import type { Axes } from '../axes.js';
+import { AxisProof } from '../axes.js';
 import { specOf } from '../binding/outputs.js';
 import { rowFlaw } from './evidence.js';
-import { isRowInput, rowsOf } from './key.js';
-import { sliceResponse } from './merge.js';
+import { rowsOf } from './key.js';
+import { axisToSlice, repeatLastRow, sliceRequest, sliceResponse } from './merge.js';
 
 /**
  * Pads dimension 1 of the named inputs up to the next bucket, and trims the outputs back. The length depends on
@@ -18,25 +22,73 @@ import { sliceResponse } from './merge.js';
  */
 export function padLengths({ values, buckets, trim }: PaddingSettings): BoundLayer {
   const sizes = buckets.toSorted((a, b) => a - b);
-  const isPadded = ({ name }: Tensor) => Object.hasOwn(values, name);
-  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
-    const padded = request.inputs.filter(isPadded);
-    const length = padded[0]?.shape[1];
+  const proof = new AxisProof();
+
+  /** The value with which an input is padded, if it is. The config may use either of a renamed input's names. */
+  function padOf({ name }: Tensor, { inputs }: Signature): number | undefined {
+    const key = [inputs.find(({ from }) => from === name)?.name ?? name, name].find((each) =>
+      Object.hasOwn(values, each),
+    );
+    return key === undefined ? undefined : values[key];
+  }
+
+  function padded(request: InferRequest, length: number): InferRequest {
+    const inputs = request.inputs.map((tensor) => {
+      const value = padOf(tensor, request.signature);
+      return value === undefined ? tensor : resize(tensor, length, value);
+    });
+    return { ...request, inputs };
+  }
+
+  /** The axes of each output that are as long as the padded inputs in every call. */
+  function observe(request: InferRequest, { outputs }: InferResponse, length: number): Axes[] {
+    const key = `${request.version ?? request.label} ${request.signatureName} `;
+    return outputs.map((output) => {
+      const rowAxis = axisToSlice(output, request.signature) ?? -1;
+      return proof.observe(
+        key + output.name,
+        length,
+        output.shape.map((size, axis) => (axis === rowAxis ? -1 : size)),
+      );
+    });
+  }
+
+  return needing('values', (next) => async (request, context) => {
+    const inputs = request.inputs.filter((tensor) => padOf(tensor, request.signature) !== undefined);
+    const length = inputs[0]?.shape[1];
     const bucket = sizes.find((size) => size >= length!);
-    const agree = padded.every(({ shape, nulls }) => shape[1] === length && !nulls);
+    const agree = inputs.every(({ shape, nulls }) => shape[1] === length && !nulls);
     if (bucket === undefined || bucket === length || !agree || rowsOf(request) === undefined) {
       return next(request, context);
     }
-    const inputs = request.inputs.map((tensor) =>
-      isPadded(tensor) ? resize(tensor, bucket, values[tensor.name]!) : tensor,
-    );
-    const response = await next({ ...request, inputs }, context);
-    const outputs = response.outputs.map((output) => {
-      const spec = specOf(output, request.signature.outputs);
-      const follows = trim ? trim.includes(spec?.name ?? output.name) : spec?.shape?.[1] === -1;
-      return follows && output.shape[1] === bucket ? shorten(output, length!) : output;
+
+    const response = typeRows(await next(padded(request, bucket), context));
+    const cutBack = (axesOf: (output: Tensor, at: number) => readonly number[]): InferResponse => ({
+      ...response,
+      outputs: response.outputs.map((output, at) =>
+        axesOf(output, at).reduce((rest, axis) => sliceAlong(rest, axis, 0, length!), output),
+      ),
     });
-    return { ...response, outputs };
+    if (trim) {
+      const isListed = (output: Tensor) =>
+        trim.includes(specOf(output, request.signature.outputs)?.name ?? output.name);
+      return cutBack((output) => (isListed(output) && output.shape[1] === bucket ? [1] : []));
+    }
+
+    // The answers stay current as the proof grows.
+    const axes = observe(request, response, bucket);
+    for (const other of [length!, ...sizes.filter((size) => size > bucket).slice(0, 1)]) {
+      if (axes.every(({ settled }) => settled)) break;
+      const answer = await next(padded(sliceRequest(request, 0, 1), other), context).catch(ignoreRefusal);
+      if (answer) observe(request, typeRows(answer), other);
+    }
+    // A model that takes no other length shows nothing, so its signature has the last word.
+    return cutBack((output, at) => {
+      const { candidates, settled } = axes[at]!;
+      return settled
+        ? candidates
+        : candidates.filter((axis) => specOf(output, request.signature.outputs)?.shape?.[axis] === -1);
+    });
   });
 }
 
@@ -56,16 +108,9 @@ function resize(tensor: Tensor, length: number, value: number): Tensor {
   return { ...tensor, shape: padded, data };
 }
 
-function shorten(tensor: Tensor, length: number): Tensor {
-  const shape = tensor.shape.with(1, length);
-  const from = elementCount(tensor.shape.slice(1));
-  const to = elementCount(shape.slice(1));
-  return gather(tensor, shape, (index) => Math.floor(index / to) * from + (index % to));
-}
-
 /** Fills every call up to `size` rows with copies of its last one, for a model with a fixed batch size. */
 export function padRows(size: number): BoundLayer {
-  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
+  return needing('values', (next) => async (request, context) => {
     const rows = rowsOf(request) ?? size;
     if (rows >= size) return next(request, context);
     const response = await next(repeatLastRow(request, rows, size), context);
@@ -74,17 +119,4 @@ export function padRows(size: number): BoundLayer {
     }
     return { ...response, ...sliceResponse(response, request.signature, 0, rows) };
   });
-}
-
-function repeatLastRow(request: InferRequest, rows: number, size: number): InferRequest {
-  const fill = (tensor: Tensor): Tensor => {
-    const width = tensor.data.length / rows;
-    const source = (index: number) => Math.min(Math.floor(index / width), rows - 1) * width + (index % width);
-    return gather(tensor, tensor.shape.with(0, size), source);
-  };
-  return {
-    ...request,
-    inputs: request.inputs.map((tensor, at) => (isRowInput(request, at, tensor) ? fill(tensor) : tensor)),
-    index: request.index && fill(request.index),
-  };
 }

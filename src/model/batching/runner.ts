@@ -5,9 +5,9 @@ import { mapLimited } from '../../core/concurrency.js';
 import { type ErrorCode, type GatewayError, toGatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { Context, Service, Trace } from '../../core/service.js';
-import { Evidence, type Flaw } from './evidence.js';
+import type { Flaw } from './evidence.js';
 import type { Group, Member } from './group.js';
-import { mergeRequests, sliceResponse } from './merge.js';
+import { mergeRequests, rowsIn, sliceResponse } from './merge.js';
 import type { BatchPolicy, SendReason } from './policy.js';
 
 export type CallReason = SendReason | 'probe' | 'bisect' | 'rerun' | 'drain';
@@ -66,7 +66,7 @@ export class Runner {
     const { request, context, rows } = member;
     const response = await this.#call(request, context, [member], rows, reason);
     const isPaused = this.clock.now() < group.pausedUntil;
-    const flaw = isPaused ? undefined : group.evidence.learn(response, request.signature, rows);
+    const flaw = isPaused ? undefined : group.evidence.learn(rowsIn(response, request), request.signature, rows);
     if (flaw) this.#pause(group, flaw);
     member.resolve(response);
   }
@@ -124,8 +124,8 @@ export class Runner {
   #pause(group: Group, flaw: Flaw): void {
     const now = this.clock.now();
     if (now >= group.pausedUntil) this.observer.paused(flaw);
-    group.pausedUntil = now + PAUSE_MS;
-    group.evidence = new Evidence();
+    // One mismatch disproves rows for good: after a pause, lengths might match again by chance.
+    group.pause(flaw === 'rows_mismatch' ? Infinity : now + PAUSE_MS);
   }
 }
 

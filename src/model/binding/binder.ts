@@ -5,11 +5,13 @@ import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequ
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
 import type { Signature } from '../../core/signature.js';
+import type { Tensor } from '../../core/tensor.js';
 import { dialectNamed } from '../../protocols/derived.js';
 import type { CallerTraits } from '../../protocols/descriptor.js';
+import { rowCountOf } from '../batching/key.js';
 import { bindInputs } from './inputs.js';
-import { asItem, bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
-import { classify, labelMaps, type Ranking } from './ranking.js';
+import { bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
+import { classify, labelMaps, type Ranking, sigmoidOf } from './ranking.js';
 
 /** Fits one model's requests to its backend, and the backend's replies to the caller. */
 export class Binder {
@@ -21,19 +23,23 @@ export class Binder {
     private readonly ranking: Ranking,
   ) {}
 
-  async request(unbound: UnboundRequest, payload: Payload, signature: Signature): Promise<InferRequest> {
+  /** With `asSent`, the tensors of a caller of the backend's own protocol are not fitted to the signature. */
+  async request(unbound: UnboundRequest, payload: Payload, known: Signature, asSent = false): Promise<InferRequest> {
     const { traits, settings } = this;
     const { sendAs, image } = settings;
     const native = unbound.protocol === traits.protocol;
+    const signature = asSent ? { ...known, inputs: [] } : known;
     const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image });
     // With no signature the model sees the caller's own layout, so that is kept.
     const keepsForm = native && signature.inputs.length === 0;
+    const keepsName = native && inputs.length === 1 && inputs[0]!.name === payload.inputs[0]?.name;
     const request: { -readonly [Key in keyof InferRequest]: InferRequest[Key] } = {
       model: this.model,
       operation: unbound.operation,
       version: traits.versions ? unbound.version : undefined,
       label: unbound.label,
       signatureName: payload.signatureName,
+      session: unbound.session,
       signature,
       id: payload.id,
       inputs,
@@ -42,22 +48,27 @@ export class Binder {
       outputs: this.#outputsToAsk(payload, signature),
       parameters: this.#parameters(payload, native ? [] : callerTraits(unbound).serverHints),
       form: keepsForm ? payload.form : undefined,
-      named: keepsForm ? payload.named : undefined,
+      named: keepsForm || keepsName ? payload.named : undefined,
       index: native ? payload.index : undefined,
       extras: native ? payload.extras : undefined,
       maxRows: signature.maxRows,
+      // Only strings get marks from the gateway, so other tensors can share a call with those of bridged callers.
+      asSent: asSent && inputs.some(({ datatype }) => datatype === 'BYTES'),
+      formIsGuess: false,
+      likeness: undefined,
     };
+    request.formIsGuess = request.form === undefined && sendAs === undefined;
     request.form ??= sendAs ?? traits.defaultForm?.(request);
     if (traits.oneRowPerCall?.(request)) {
       request.maxRows = 1;
       // An item goes to a handler as it is, and with no signature nothing says that its one key can be spared.
       if (signature.inputs.length === 0) request.named = payload.named;
-    }
+    } else if (settings.batching) request.likeness = traits.likenessOf?.(request);
     return request;
   }
 
   reply(unbound: UnboundRequest, payload: Payload, request: InferRequest, response: InferResponse): InferResponse {
-    const { topK, outputs: declared } = this.settings;
+    const { topK, sigmoid, outputs: declared } = this.settings;
     const specs = request.signature.outputs;
     const native = unbound.protocol === this.traits.protocol;
     if (native && response.relay) return response;
@@ -66,14 +77,16 @@ export class Binder {
     const { readsMetadata, needsTensors } = callerTraits(unbound);
     const ranks = topK !== undefined && !readsMetadata;
     // Row text goes back to a caller of the backend's own protocol just as the backend wrote it.
-    const isUntouched = native && !wanted && !ranks && !declared && !needsTensors;
+    const isUntouched = native && !wanted && !ranks && !sigmoid && !declared && !needsTensors;
     let answer = isUntouched ? response : bindOutputs(response, specs, native);
-    if (response.table && !native && !(readsMetadata && specs.length > 0)) answer = withPlainCells(answer);
+    if (!native && !(readsMetadata && specs.length > 0)) answer = withPlainCells(answer, response.table ?? false);
     if (wanted && !this.traits.selectsOutputs) answer = selectOutputs(answer, wanted);
     if (payload.outputs?.some(({ parameters }) => parameters))
       answer = this.#classified(answer, payload.outputs, request);
-    if (ranks) answer = this.#ranked(answer, topK);
-    return request.item ? asItem(answer, specs) : answer;
+    if (ranks) return this.#ranked(answer, topK, request);
+    if (!sigmoid || topK !== undefined) return answer;
+    const scores = scoresIn(answer, 'sigmoid');
+    return { ...answer, outputs: answer.outputs.map((output) => (output === scores ? sigmoidOf(output) : output)) };
   }
 
   #wanted({ outputs }: Payload): readonly RequestedOutput[] | undefined {
@@ -87,7 +100,13 @@ export class Binder {
     const asked = this.#wanted(payload)?.map(({ name, parameters }) => {
       const spec = signature.outputs.find((output) => output.name === name);
       // MLServer takes the names of a model's methods, which its metadata need not list.
-      if (!spec && signature.platform && !signature.anyName && signature.outputs.length > 0) {
+      if (
+        !spec &&
+        signature.platform &&
+        !signature.advisory &&
+        this.traits.selectsOutputs &&
+        signature.outputs.length > 0
+      ) {
         throw unknownOutput(name, signature.outputs);
       }
       const rest = new Map(parameters);
@@ -113,16 +132,40 @@ export class Binder {
     const asked = new Map(requested.map(({ name, parameters }) => [name, parameters]));
     const outputs = response.outputs.map((output) => {
       const k = classesOf(asked.get(output.name));
-      return k === undefined ? output : classify(output, k, this.ranking);
+      return k === undefined ? output : classify(output, k, this.#rankingOf(output, request));
     });
     return { ...response, outputs };
   }
 
-  #ranked(response: InferResponse, k: number): InferResponse {
-    const scores = response.outputs.find(({ datatype }) => isFloat(datatype));
-    if (!scores) throw new GatewayError('bad_reply', 'the model has topK set, but gave no output of floats to rank');
-    return { ...response, outputs: [labelMaps(scores, k, this.ranking)], table: false, form: undefined };
+  #ranked(response: InferResponse, k: number, request: InferRequest): InferResponse {
+    const output = scoresIn(response, 'topK');
+    const { shape } = output;
+    const declared = request.signature.outputs.find(({ name }) => name === output.name)?.shape;
+    // A vector is one score for each row, or else the classes of a model without a batch axis.
+    const isScorePerRow = shape.length === 1 && shape[0] === rowCountOf(request) && (declared?.[0] ?? -1) === -1;
+    const scores =
+      shape.length > 1 ? output : { ...output, shape: isScorePerRow ? [shape[0]!, 1] : [1, output.data.length] };
+    return {
+      ...response,
+      outputs: [labelMaps(scores, k, this.#rankingOf(output, request))],
+      table: false,
+      form: undefined,
+    };
   }
+
+  /** The config's labels, or else the model's own. */
+  #rankingOf({ name }: Tensor, { signature }: InferRequest): Ranking {
+    return {
+      ...this.ranking,
+      labels: this.ranking.labels ?? signature.outputs.find((spec) => spec.name === name)?.labels,
+    };
+  }
+}
+
+function scoresIn({ outputs }: InferResponse, key: string): Tensor {
+  const scores = outputs.find(({ datatype }) => isFloat(datatype));
+  if (!scores) throw new GatewayError('bad_reply', `the model has ${key} set, but gave no output of floats to rank`);
+  return scores;
 }
 
 function classesOf(parameters: JsonObject | undefined): number | undefined {

@@ -1,15 +1,19 @@
 import type { ImageSettings } from '../../codecs/image/settings.js';
 import { imageToTensor, looksLikeImage } from '../../codecs/image.js';
+import { isB64 } from '../../codecs/json/base64.js';
 import { toJsonRows } from '../../codecs/json/from-tensor.js';
+import { parseRows } from '../../codecs/json/json-rows.js';
+import { layoutOf } from '../../codecs/json/layout.js';
 import { cast } from '../../core/cast.js';
 import { isFloat } from '../../core/datatype.js';
 import { attempt, badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import type { InputSpec, Signature, TensorSpec } from '../../core/signature.js';
-import { fitsDouble, splitColumns, stackIfExact } from '../../core/table.js';
+import { fitsDouble, isColumn, splitColumns, stackIfExact } from '../../core/table.js';
 import { formatShape, JSON_ROWS, labelOf, positionOf, type Tensor } from '../../core/tensor.js';
 import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
+import { withEmptyRows, withGapsFilled, withoutEmptyColumns } from './defaults.js';
 import { type Match, matchInputs, refuseDataAsHeader } from './match.js';
 
 export interface InputRules {
@@ -30,21 +34,39 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
   const sent = hasCodecs ? { ...payload, inputs: payload.inputs.map(fromBase64Codec) } : payload;
   if (signature.inputs.length === 0) return withoutSignature(sent, rules);
 
-  const matches = matchInputs(sent, signature);
+  const specs = signature.inputs;
+  const matches = matchInputs(
+    withoutEmptyColumns(withEmptyRows(withGapsFilled(sent, specs), specs), signature),
+    signature,
+  );
+  const sentTable = payload.table !== undefined;
+  const table =
+    signature.table ?? (sentTable && (matches.length > 1 || (native && payload.inputs.includes(matches[0]![1]))));
   const typed = matches.some(isImage) ? await decodeImages(matches, rules.image) : matches;
   let keptAxis = false;
   const inputs = typed.map(([spec, sentTensor]) => {
-    const asDeclared = withDatatype({ ...sentTensor, name: spec.name }, spec);
+    const named = { ...sentTensor, name: spec.name };
+    const asDeclared = withDatatype(table && holdsLists(named, spec, native) ? asCells(named, spec) : named, spec);
     const tensor = native ? asDeclared : fromDeclaredBase64(asDeclared, spec);
     // One item has been given a batch axis. If that makes it one rank too many, it was whole already.
     const isWhole = (payload.item || isImage([spec, sentTensor])) && hasSpareAxis(tensor.shape, spec);
     keptAxis ||= !isWhole;
     const shape = declaredRank(isWhole ? tensor.shape.slice(1) : tensor.shape, spec);
     checkDimensions(shape, spec);
-    return settle({ ...tensor, shape, parameters: withCodec(tensor, spec) }, rules);
+    const settled = settle({ ...tensor, shape, parameters: withCodec(tensor, spec) }, rules);
+    return spec.from === undefined ? settled : { ...settled, name: spec.from };
   });
-  const table = signature.table ?? (inputs.length > 1 && payload.table !== undefined);
   return { inputs, table: table ? 'ordered' : undefined, item: payload.item && keptAxis };
+}
+
+/** Whether a table's column has a list in each cell. In JSON, `[N,1]` is that, and not V2's way to spell a column. */
+function holdsLists({ untyped, shape }: Tensor, spec: InputSpec, native: boolean): boolean {
+  return untyped?.rows !== undefined && shape.length > 1 && (!spec.shape || (native && spec.shape.length === 1));
+}
+
+function asCells(column: Tensor, { datatype, contentType }: InputSpec): Tensor {
+  if (datatype === undefined || contentType === 'pd_json') return toJsonRows(column);
+  throw badRequest(`${labelOf(column.name)} has a list in each row, but the model takes one ${datatype} value`);
 }
 
 function withoutSignature(payload: Payload, rules: InputRules): BoundInputs {
@@ -52,6 +74,9 @@ function withoutSignature(payload: Payload, rules: InputRules): BoundInputs {
   let { inputs, table } = payload;
   if (!native) {
     refuseDataAsHeader(payload);
+    if (inputs.length === 0 && !rules.signature.platform)
+      throw badRequest('the request has no inputs; send at least one');
+    inputs.forEach(refuseBadBase64);
     const unnamed = inputs.every(({ name }) => name === '');
     const columns = sendAs === 'table' && !table && inputs.length === 1 ? splitColumns(inputs[0]!) : undefined;
     const wantsMatrix = table === 'ordered' && (sendAs === 'tensors' || (unnamed && sendAs !== 'table'));
@@ -63,6 +88,8 @@ function withoutSignature(payload: Payload, rules: InputRules): BoundInputs {
   }
   // Only `sendAs` can pick a form that goes by position, and such a form has to know that JSON keys give none.
   if (table && sendAs === undefined) table = 'ordered';
+  if (table)
+    inputs = inputs.map((column) => (holdsLists(column, { name: column.name }, native) ? toJsonRows(column) : column));
   return { inputs: inputs.map((tensor) => settle(tensor, rules)), table, item: payload.item };
 }
 
@@ -82,12 +109,23 @@ function decodeImages(matches: readonly Match[], settings: ImageSettings | undef
 }
 
 function withDatatype(tensor: Tensor, { datatype, contentType }: InputSpec): Tensor {
-  if (contentType === 'pd_json' && tensor.untyped && tensor.shape.length > 0) return toJsonRows(tensor);
+  const isSpelled =
+    tensor.untyped || (tensor.mediaType !== JSON_ROWS && (tensor.datatype !== 'BYTES' || !isColumn(tensor.shape)));
+  if (contentType === 'pd_json' && isSpelled && tensor.shape.length > 0) return toJsonRows(tensor);
   if (datatype === undefined) return tensor;
   if (datatype !== 'BYTES' || tensor.mediaType !== JSON_ROWS) return cast(tensor, datatype);
+  refuseBadBase64(tensor);
   // Free-form objects reach a BYTES input as their JSON text.
   const areObjects = (tensor.data as readonly Buffer[]).every((row) => row[0] === 0x7b);
   return (areObjects ? attempt(() => cast(tensor, datatype)) : cast(tensor, datatype)) ?? tensor;
+}
+
+/** What has the form of bytes and does not decode would otherwise pass for a free-form object. */
+function refuseBadBase64(tensor: Tensor): void {
+  if (tensor.mediaType !== JSON_ROWS || !tensor.untyped) return;
+  const { leaves, ragged } = layoutOf(parseRows(tensor));
+  if (!ragged && leaves.some(isB64) && leaves.every((leaf) => typeof leaf === 'string' || isB64(leaf)))
+    cast(tensor, 'BYTES');
 }
 
 function withCodec({ parameters }: Tensor, { contentType }: InputSpec): Tensor['parameters'] {
@@ -100,11 +138,11 @@ function hasSpareAxis(shape: readonly number[], spec: InputSpec): boolean {
   return shape[0] === 1 && shape.length - 1 === spec.shape?.length && !isColumnOfOne;
 }
 
-/** Between `[N]` and `[N,1]`, the declared rank wins. */
+/** Between `[N]` and `[N,1]`, and between `[]` and `[1]`, the declared rank wins. */
 export function declaredRank(shape: readonly number[], { shape: declared }: TensorSpec): readonly number[] {
   if (shape.length === 1 && declared?.length === 2 && declared[1] === 1) return [shape[0]!, 1];
   if (shape.length === 2 && shape[1] === 1 && declared?.length === 1) return [shape[0]!];
-  return shape;
+  return declared?.length === 0 && shape.length === 1 && shape[0] === 1 ? [] : shape;
 }
 
 function checkDimensions(shape: readonly number[], { name, shape: declared }: InputSpec): void {

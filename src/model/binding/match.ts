@@ -3,12 +3,13 @@ import { parseJson } from '../../codecs/json/read.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
 import { writeJson } from '../../codecs/json/write.js';
 import { cast } from '../../core/cast.js';
-import { badRequest, type GatewayError, quote, quoteAll } from '../../core/errors.js';
+import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import { commonRows } from '../../core/rows.js';
 import type { InputSpec, Signature } from '../../core/signature.js';
 import { isColumn, splitColumns, stackColumns, stackIfExact } from '../../core/table.js';
 import { formatShape, JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
+import { defaultTensor } from './defaults.js';
 import { type Finder, finderOf, namesOf, namesTakenBy } from './names.js';
 
 export type Match = readonly [InputSpec, Tensor];
@@ -16,6 +17,26 @@ export type Match = readonly [InputSpec, Tensor];
 /** Finds each declared input among the tensors sent: by name, by position, or made up of a table's columns. */
 export function matchInputs(payload: Payload, signature: Signature): Match[] {
   const { inputs: specs } = signature;
+  if (specs.every((spec) => spec.default === undefined && !spec.optional)) return match(payload, signature);
+  // What may be left out, and is, must not stand in the way of telling which inputs the rest are.
+  const find = finderOf(payload, specs);
+  const mayLack = (spec: InputSpec) => spec.optional || (spec.default !== undefined && spec.columns === undefined);
+  const isOneEach =
+    payload.inputs.length === specs.length && (!payload.table || specs.every(({ shape }) => !shape || isColumn(shape)));
+  const isByPosition = payload.inputs.every(({ name }) => name === '') && (isOneEach || signature.table);
+  const given = specs.filter((spec) => !mayLack(spec) || isByPosition || [spec.name, ...namesTakenBy(spec)].some(find));
+  const matches = match(payload, given.length > 0 ? { ...signature, inputs: given } : signature);
+  const rows = matches.find(([{ shape }]) => !shape || shape[0] === -1)?.[1].shape[0] ?? 1;
+  return specs.flatMap((spec): Match[] => {
+    const found = matches.find(([other]) => other === spec);
+    if (found) return [found];
+    return spec.default === undefined ? [] : [[spec, defaultTensor(spec, spec.name, rows)]];
+  });
+}
+
+function match(payload: Payload, signature: Signature): Match[] {
+  const { inputs: specs } = signature;
+  if (payload.inputs.length === 0) return byName(payload, signature, () => undefined);
   const tensors = isNumbered(payload, specs) ? payload.inputs.map((input) => ({ ...input, name: '' })) : payload.inputs;
   const required = specs.length === 1 ? specs : specs.filter((spec) => !spec.optional);
   const lone = required.length === 1 ? required[0] : undefined;
@@ -51,9 +72,10 @@ function sentWhole(spec: InputSpec, { inputs, table }: Payload, find: Finder): T
 }
 
 function byPosition(tensors: readonly Tensor[], { inputs: specs, table }: Signature): Match[] {
-  const parts = tensors.length === 1 && table ? splitColumns(tensors[0]!) : tensors;
+  const takesColumns = table || specs.every(({ shape }) => shape && shape[0] === -1 && isColumn(shape));
+  const parts = tensors.length === 1 && takesColumns ? splitColumns(tensors[0]!) : tensors;
   if (parts?.length === specs.length) return specs.map((spec, at) => [spec, parts[at]!]);
-  if (table && parts) {
+  if (takesColumns && parts && (table || tensors.length === 1)) {
     throw badRequest(`the model takes ${specs.length} columns (${namesOf(specs)}), but each row has ${parts.length}`);
   }
   if (tensors.length > 1)
@@ -71,7 +93,7 @@ function needsNames(specs: readonly InputSpec[], tensor: Tensor): GatewayError {
   );
 }
 
-function byName(payload: Payload, { inputs: specs, anyName }: Signature, find: Finder): Match[] {
+function byName(payload: Payload, { inputs: specs, anyName, extraColumns }: Signature, find: Finder): Match[] {
   const { inputs: tensors } = payload;
   const unused = new Set(tensors);
   const missing: string[] = [];
@@ -83,22 +105,27 @@ function byName(payload: Payload, { inputs: specs, anyName }: Signature, find: F
     const names = namesTakenBy(spec);
     const whole = typeof spec.columns === 'object' ? sentWhole(spec, payload, find) : find(spec.name);
     if (whole) return [[spec, take(whole)]];
-    const columns = names.map(find);
+    const fills = spec.default !== undefined && typeof spec.columns === 'object';
+    const columns = names.map(
+      (name) => find(name) ?? (fills ? defaultTensor(spec, name, tensors[0]?.shape[0] ?? 1) : undefined),
+    );
     if (columns.every((column) => column !== undefined)) return [[spec, stack(spec, columns.map(take))]];
     if (anyName && specs.length === 1 && tensors.length === 1 && !payload.table) return [[spec, take(tensors[0]!)]];
     // An optional input may be left out, but not in part.
-    if (!spec.optional || columns.some(Boolean)) missing.push(...names.filter((_, at) => !columns[at]));
+    if (!(spec.optional || spec.default !== undefined) || columns.some(Boolean))
+      missing.push(...names.filter((_, at) => !columns[at]));
     return [];
   });
   const kind = payload.table ? 'column' : 'input';
   if (missing.length > 0) {
     const hint = specs.length === 1 && !missing.includes(specs[0]!.name) ? `, or all as ${namesOf(specs)}` : '';
-    throw badRequest(`missing ${kind} ${quoteAll(missing)}; got ${namesOf(tensors)}. Send each by name${hint}`);
-  }
-  if (unused.size > 0 && !payload.ignoreExtraInputs) {
     throw badRequest(
-      `unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(specs.flatMap(namesTakenBy))}`,
+      `missing ${kind} ${quoteAll(missing)}; got ${namesOf(tensors) || 'none'}. Send each by name${hint}`,
     );
+  }
+  if (unused.size > 0 && (extraColumns ? extraColumns === 'refuse' : !payload.ignoreExtraInputs)) {
+    const message = `unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(specs.flatMap(namesTakenBy))}`;
+    throw new GatewayError('bad_request', message, { final: extraColumns === 'refuse' });
   }
   return matches;
 }

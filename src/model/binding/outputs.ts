@@ -1,3 +1,4 @@
+import { toJsonRows } from '../../codecs/json/from-tensor.js';
 import { typeRows } from '../../codecs/json/type-rows.js';
 import { cast } from '../../core/cast.js';
 import { attempt, badRequest, quote, quoteAll } from '../../core/errors.js';
@@ -5,6 +6,7 @@ import type { InferResponse, RequestedOutput } from '../../core/inference.js';
 import type { OutputSpec } from '../../core/signature.js';
 import { isColumn, splitColumns } from '../../core/table.js';
 import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
+import { withParameter } from '../../protocols/shared/v2/payload.js';
 import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
 import { declaredRank } from './inputs.js';
 
@@ -19,7 +21,9 @@ export function specOf(output: Tensor, specs: readonly OutputSpec[]): OutputSpec
 
 /** Names, types and ranks a reply as the signature has it. Metadata can be wrong, so this never refuses. */
 export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[], native: boolean): InferResponse {
-  const typed = native ? typeRows(response) : asDeclaredTable(typeRows(response), specs);
+  const isJson = specs.length === 1 && specs[0]!.name === '' && specs[0]!.contentType === 'pd_json';
+  const rows = isJson ? response : typeRows(response);
+  const typed = inDeclaredOrder(native ? rows : asDeclaredTable(rows, specs), specs);
   const byPosition = typed.outputs.length === specs.length && typed.outputs.every(({ name }) => name === '');
   const outputs = typed.outputs.map((output, at, all): Tensor => {
     const spec = byPosition ? specs[at] : output.name === '' ? undefined : specOf(output, specs);
@@ -35,6 +39,15 @@ export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[
   return { id, version, parameters, headers, outputs, table, form, extras };
 }
 
+/** JSON keys have no order, and some callers read outputs by position. */
+function inDeclaredOrder(response: InferResponse, specs: readonly OutputSpec[]): InferResponse {
+  const { outputs } = response;
+  if (outputs.length < 2 || !outputs.every(({ name, untyped }) => untyped && name !== '')) return response;
+  const places = new Map(outputs.map((output) => [output, specs.indexOf(specOf(output, specs)!)]));
+  if ([...places.values()].includes(-1)) return response;
+  return { ...response, outputs: outputs.toSorted((a, b) => places.get(a)! - places.get(b)!) };
+}
+
 /** Splits a lone unnamed matrix by position, for a model that declares an output for each of its columns. */
 function asDeclaredTable(response: InferResponse, specs: readonly OutputSpec[]): InferResponse {
   const [matrix, ...others] = response.outputs;
@@ -43,14 +56,22 @@ function asDeclaredTable(response: InferResponse, specs: readonly OutputSpec[]):
   return columns && columns.length === specs.length ? { ...response, outputs: columns, table: true } : response;
 }
 
-/** V2 gives a table's columns the shape `[N,1]`, even in its metadata, where other protocols have a value per cell. */
-export function withPlainCells(table: InferResponse): InferResponse {
-  const plain = (column: Tensor) => (isColumn(column.shape) ? { ...column, shape: [column.shape[0]!] } : column);
-  return { ...table, outputs: table.outputs.map(plain) };
+/** MLServer gives a table's columns and a list of strings the shape `[N,1]`, where other protocols have a value per row. */
+export function withPlainCells(response: InferResponse, isTable: boolean): InferResponse {
+  const isWrapped = ({ shape, parameters }: Tensor) =>
+    shape.length === 2 && shape[1] === 1 && (isTable || parameters?.get('content_type') === 'str');
+  if (!response.outputs.some(isWrapped)) return response;
+  const plain = (output: Tensor) => (isWrapped(output) ? { ...output, shape: [output.shape[0]!] } : output);
+  return { ...response, outputs: response.outputs.map(plain) };
 }
 
 function fit(output: Tensor, spec: OutputSpec): Tensor {
-  const { datatype } = spec;
+  const { datatype, contentType } = spec;
+  // A list or an object in each cell is JSON, whether or not this call's happen to make a matrix.
+  if (contentType === 'pd_json' && output.shape.length > 0 && (output.untyped || output.mediaType === JSON_ROWS)) {
+    const rows = output.untyped ? toJsonRows(output) : output;
+    return { ...rows, parameters: withParameter(output.parameters, 'content_type', contentType) };
+  }
   const typed = (output.untyped && datatype && attempt(() => cast(output, datatype))) || output;
   if (typed.mediaType === JSON_ROWS) return typed;
   // Only JSON has to spell bytes as base64. What came typed is the bytes themselves.
@@ -71,13 +92,4 @@ export function selectOutputs(response: InferResponse, wanted: readonly Requeste
 
 export function unknownOutput(name: string, known: readonly { readonly name: string }[]): Error {
   return badRequest(`the model has no output ${quote(name)}; it has ${quoteAll(known.map((output) => output.name))}`);
-}
-
-/** Drops the batch axis from the answer to one item. An output without one stays whole. */
-export function asItem(response: InferResponse, specs: readonly OutputSpec[]): InferResponse {
-  const isShared = ({ name }: Tensor) => specs.some((spec) => spec.shared && spec.name === name);
-  const outputs = response.outputs.map((output) =>
-    output.shape[0] === 1 && !isShared(output) ? { ...output, shape: output.shape.slice(1) } : output,
-  );
-  return { item: true, ...response, outputs };
 }

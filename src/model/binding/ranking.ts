@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { formatElement } from '../../codecs/json/from-tensor.js';
 import { writeJson } from '../../codecs/json/write.js';
-import { isFloat } from '../../core/datatype.js';
+import { allocate, isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import { JsonNumber } from '../../core/json.js';
-import { JSON_ROWS, numberAt, type Tensor } from '../../core/tensor.js';
+import { elementCount, JSON_ROWS, numberAt, type Tensor } from '../../core/tensor.js';
 
 /** TorchServe's `index_to_name.json` may give `[id, name]` for a class. */
 const labelEntry = z.union([z.string(), z.tuple([z.string(), z.string()]).transform(([, name]) => name)]);
@@ -28,40 +28,40 @@ function readLines(text: string): (string | undefined)[] {
 export interface Ranking {
   readonly labels?: readonly (string | undefined)[];
   readonly softmax?: boolean;
+  readonly sigmoid?: boolean;
 }
 
-/** For each row, the positions of its `k` greatest values within the row, best first. */
-function rank(scores: Tensor, rows: number, k: number): number[][] {
-  const width = rows === 0 ? 0 : scores.data.length / rows;
-  return Array.from({ length: rows }, (_, row) => {
+/** For each vector along the last axis, the positions of its `k` greatest values, best first. */
+function rank(scores: Tensor, k: number): number[][] {
+  const width = scores.shape.at(-1) ?? 1;
+  return Array.from({ length: elementCount(scores.shape.slice(0, -1)) }, (_, row) => {
     const values = Array.from({ length: width }, (_, at) => numberAt(scores, row * width + at));
     const isBelow = (a: number, b: number) => values[a]! < values[b]! || Number.isNaN(values[a]);
     return [...values.keys()].sort((a, b) => Number(isBelow(a, b)) - Number(isBelow(b, a))).slice(0, k);
   });
 }
 
-/** Triton's `classification` parameter: the best `k` of each row as `value:index[:label]`. */
+/** Triton's `classification` parameter: the best `k` along the last axis as `value:index[:label]`. */
 export function classify(scores: Tensor, k: number, { labels }: Ranking): Tensor {
   const { name, datatype, shape } = scores;
   if (datatype === 'BYTES' || datatype === 'BOOL')
     throw badRequest(`${quote(name)} is ${datatype}, which has no ranking`);
-  const rows = shape.length > 1 ? shape[0]! : 1;
-  const best = rank(scores, rows, k);
+  const best = rank(scores, k);
   const data = best.flatMap((classes, row) =>
     classes.map((index) => {
-      const value = numberAt(scores, (row * scores.data.length) / rows + index);
+      const value = numberAt(scores, row * (shape.at(-1) ?? 1) + index);
       const text = isFloat(datatype) ? (value as number).toFixed(6) : String(value);
       return Buffer.from([text, index, ...(labels?.[index] === undefined ? [] : [labels[index]])].join(':'));
     }),
   );
   const kept = best[0]?.length ?? 0;
-  return { name, datatype: 'BYTES', shape: shape.length > 1 ? [rows, kept] : [kept], data };
+  return { name, datatype: 'BYTES', shape: [...shape.slice(0, -1), kept], data };
 }
 
-/** TorchServe's ranked label map, one per row. A name that two of the best classes share gets their indexes added. */
-export function labelMaps(output: Tensor, k: number, { labels, softmax }: Ranking): Tensor {
-  const rows = output.shape.length > 1 ? output.shape[0]! : 1;
-  const classes = output.data.length / rows;
+/** TorchServe's ranked label map, along the last axis. A name that two of the best classes share gets their indexes added. */
+export function labelMaps(logits: Tensor, k: number, { labels, softmax, sigmoid }: Ranking): Tensor {
+  const output = withoutTrailingOnes(logits);
+  const classes = output.shape.at(-1)!;
   // A header, a blank line or a background class that this model lacks, would shift every name by one.
   if (labels && labels.length > classes) {
     throw new GatewayError(
@@ -69,21 +69,41 @@ export function labelMaps(output: Tensor, k: number, { labels, softmax }: Rankin
       `the model gave ${classes} scores, but its labels file names ${labels.length} classes; remove the extra lines`,
     );
   }
-  const scores = softmax ? softmaxOf(output, rows) : output;
-  const data = rank(scores, rows, k).map((best, row) => {
+  const scores = softmax ? softmaxOf(output) : sigmoid ? sigmoidOf(output) : output;
+  const data = rank(scores, k).map((best, row) => {
     const map = new Map<string, JsonNumber>();
     for (const index of best) {
       const label = labels?.[index] ?? String(index);
-      const score = new JsonNumber(formatElement(scores, (row * scores.data.length) / rows + index));
+      const score = new JsonNumber(formatElement(scores, row * classes + index));
       map.set(map.has(label) ? `${label} (${index})` : label, score);
     }
     return writeJson(map);
   });
-  return { name: output.name, datatype: 'BYTES', shape: [rows], data, mediaType: JSON_ROWS, parameters: new Map() };
+  return {
+    name: output.name,
+    datatype: 'BYTES',
+    shape: output.shape.slice(0, -1),
+    data,
+    mediaType: JSON_ROWS,
+    parameters: new Map(),
+  };
 }
 
-function softmaxOf(logits: Tensor, rows: number): Tensor {
-  const width = logits.data.length / rows;
+/** A convolutional head leaves its classes as `[N, classes, 1, 1]`. */
+function withoutTrailingOnes(scores: Tensor): Tensor {
+  const { shape } = scores;
+  return shape.length === 4 && shape[2] === 1 && shape[3] === 1 ? { ...scores, shape: shape.slice(0, 2) } : scores;
+}
+
+export function sigmoidOf(logits: Tensor): Tensor {
+  const datatype = logits.datatype === 'FP64' ? 'FP64' : 'FP32';
+  const data = allocate(datatype, logits.data.length);
+  for (let at = 0; at < data.length; at++) data[at] = 1 / (1 + Math.exp(-Number(numberAt(logits, at))));
+  return { ...logits, datatype, data };
+}
+
+function softmaxOf(logits: Tensor): Tensor {
+  const width = logits.shape.at(-1)!;
   const data = new Float32Array(logits.data.length);
   for (let start = 0; start < data.length; start += width) {
     const row = Array.from({ length: width }, (_, at) => Number(numberAt(logits, start + at)));

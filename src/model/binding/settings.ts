@@ -2,7 +2,10 @@ import { readFileSync } from 'node:fs';
 import type { Upstream } from '../../backends/upstream.js';
 import type { ModelSettings } from '../../config/model-schema.js';
 import { ConfigError, suggest } from '../../config/problems.js';
+import { isFloat } from '../../core/datatype.js';
 import { messageOf } from '../../core/errors.js';
+import type { Signature } from '../../core/signature.js';
+import type { Log } from '../../telemetry/log.js';
 import type { Ranking } from './ranking.js';
 import { parseLabels } from './ranking.js';
 
@@ -18,11 +21,40 @@ export function checkForm(
   throw new ConfigError([{ path: ['models', name, 'sendAs'], message }]);
 }
 
-export function rankingOf(name: string, { labels, softmax }: ModelSettings): Ranking {
-  if (labels === undefined) return { softmax };
+export function rankingOf(name: string, { labels, softmax, sigmoid }: ModelSettings): Ranking {
+  if (softmax && sigmoid) {
+    throw new ConfigError([
+      { path: ['models', name, 'sigmoid'], atKey: true, message: 'set this or `softmax`, not both' },
+    ]);
+  }
+  if (labels === undefined) return { softmax, sigmoid };
   try {
-    return { softmax, labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(labels))) };
+    return {
+      softmax,
+      sigmoid,
+      labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(labels))),
+    };
   } catch (error) {
     throw new ConfigError([{ path: ['models', name, 'labels'], message: messageOf(error) }]);
   }
+}
+
+/** Warns once of a `softmax` that cannot do what was meant, as soon as the config or a signature shows that. */
+export function softmaxWarner(
+  model: string,
+  { softmax, topK }: ModelSettings,
+  log: Log,
+): (signature: Signature) => void {
+  let isDone = !softmax;
+  return ({ outputs }) => {
+    const shape = outputs.find(({ datatype }) => !datatype || isFloat(datatype))?.shape;
+    const isSingle =
+      shape && (shape.length > 1 ? shape.at(-1) === 1 && shape.length < 4 : Math.abs(shape[0] ?? 1) === 1);
+    if (isDone || !(isSingle || topK === undefined)) return;
+    isDone = true;
+    const problem = isSingle
+      ? 'softmax of a single score is always 1; set sigmoid instead'
+      : 'softmax does nothing without topK';
+    log.warn({ model }, problem);
+  };
 }

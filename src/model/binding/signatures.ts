@@ -2,7 +2,15 @@ import { LRUCache } from 'lru-cache';
 import type { ModelSettings } from '../../config/model-schema.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError } from '../../core/errors.js';
-import { type InputSpec, NO_SIGNATURE, type OutputSpec, type Selector, type Signature } from '../../core/signature.js';
+import type { TensorSpec } from '../../core/signature.js';
+import {
+  type InputSpec,
+  NO_SIGNATURE,
+  type OutputSpec,
+  type Selector,
+  type Signature,
+  sourceOf,
+} from '../../core/signature.js';
 import { isColumn } from '../../core/table.js';
 
 const TTL_MS = 60_000;
@@ -26,6 +34,7 @@ export class Signatures {
     private readonly settings: ModelSettings,
     private readonly describe: (selector: Selector) => Promise<Signature>,
     private readonly clock: Clock,
+    private readonly onSignature: (signature: Signature) => void,
   ) {}
 
   /** Answers from the cache where it can. An expired entry is used once more while it is fetched anew. */
@@ -56,6 +65,7 @@ export class Signatures {
   async #discover(key: string, selector: Selector): Promise<Signature> {
     const keep = (signature: Signature, ttl: number): Signature => {
       const fetchedAt = this.clock.now();
+      this.onSignature(signature);
       this.#entries.set(key, { signature, fetchedAt, expiresAt: fetchedAt + ttl });
       return signature;
     };
@@ -79,39 +89,50 @@ function keyOf({ version, label, signatureName }: Selector): string {
 }
 
 export function mergeSignature(settings: ModelSettings, found: Signature): Signature {
-  const { inputs: declared = [], outputs = [], sendAs, batching } = settings;
-  const refines = declared.every(({ name }) => found.inputs.some((spec) => spec.name === name));
-  const inputs = refines ? found.inputs.map((spec) => overlay(spec, declared.find(named(spec.name)))) : declared;
+  const { inputs: declared = [], outputs = [], sendAs, batching, extraColumns = found.extraColumns } = settings;
+  const refines = declared.every((own) => found.inputs.some(named(sourceOf(own))));
+  // Where the backend has no order of its own, that of a full list in the config holds.
+  const reorders = found.unordered && declared.length === found.inputs.length;
+  const refined = () =>
+    reorders
+      ? declared.map((own) => overlay(found.inputs.find(named(sourceOf(own)))!, own))
+      : refine(found.inputs, declared);
+  const inputs = refines ? refined() : declared;
   const merged: Signature = {
     ...found,
     inputs,
-    outputs: mergeOutputs(found.outputs, outputs),
+    outputs: [...refine(found.outputs, outputs), ...outputs.filter((own) => !found.outputs.some(named(sourceOf(own))))],
     table: sendAs === 'table' || sendAs === 'tensors' ? sendAs === 'table' : refines ? found.table : isTable(inputs),
+    extraColumns,
   };
   return batching?.fixedRows ? withBatchAxis(merged, batching.fixedRows) : merged;
 }
 
-/** Several inputs of one value per row are taken for a table's columns. */
-function isTable(inputs: readonly InputSpec[]): boolean {
-  return inputs.length > 1 && inputs.every(({ shape, columns }) => !columns && (!shape || isColumn(shape)));
+/** Several inputs of one value per row are taken for a table's columns. One such may be either. */
+function isTable(inputs: readonly InputSpec[]): boolean | undefined {
+  const areColumns = inputs.every(({ shape, columns }) => !columns && (!shape || isColumn(shape)));
+  return areColumns && (inputs.length > 1 || undefined);
 }
 
-function mergeOutputs(found: readonly OutputSpec[], declared: readonly OutputSpec[]): OutputSpec[] {
-  const sourceOf = (spec: OutputSpec) => spec.from ?? spec.name;
-  const refined = found.map((spec) =>
+function refine<Spec extends InputSpec | OutputSpec>(found: readonly Spec[], declared: readonly Spec[]): Spec[] {
+  return found.map((spec) =>
     overlay(
       spec,
       declared.find((own) => sourceOf(own) === spec.name),
     ),
   );
-  return [...refined, ...declared.filter((own) => !found.some(named(sourceOf(own))))];
 }
 
 /** To its callers, a model whose calls are padded to a fixed size takes any number of rows. */
 function withBatchAxis(signature: Signature, fixedRows: number): Signature {
-  const free = <Spec extends OutputSpec>(spec: Spec): Spec =>
-    spec.shape?.[0] === fixedRows && !spec.shared ? { ...spec, shape: spec.shape.with(0, -1) } : spec;
-  return { ...signature, inputs: signature.inputs.map(free), outputs: signature.outputs.map(free), maxRows: fixedRows };
+  const isRows = ({ shape, shared }: OutputSpec) => shape?.[0] === fixedRows && !shared;
+  const free = <Spec extends TensorSpec>(spec: Spec): Spec => ({ ...spec, shape: spec.shape!.with(0, -1) });
+  return {
+    ...signature,
+    inputs: signature.inputs.map((spec) => (isRows(spec) ? free(spec) : spec)),
+    outputs: signature.outputs.map((spec) => (isRows(spec) ? { rowAxis: 0, ...free(spec) } : spec)),
+    maxRows: fixedRows,
+  };
 }
 
 function overlay<Spec extends object>(base: Spec, own: Spec | undefined): Spec {

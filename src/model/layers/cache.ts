@@ -5,8 +5,8 @@ import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
 import { type InferRequest, type InferResponse, isStateful } from '../../core/inference.js';
 import type { BoundLayer, Context, Service, Trace } from '../../core/service.js';
-import { boundLayer } from '../../core/service.js';
-import { byteSize, isBytes, type Tensor } from '../../core/tensor.js';
+import { needing } from '../../core/service.js';
+import { byteSize, documentTensor, isBytes, type Tensor } from '../../core/tensor.js';
 import { callKey, digest, tensorKey } from '../batching/key.js';
 
 export const CACHE_RESULTS = ['hit', 'miss', 'shared'] as const;
@@ -39,7 +39,9 @@ export function cache(
     const land = (): void => {
       if (flights.get(key) === flight) flights.delete(key);
     };
-    const answer = next({ ...request, id: request.id && randomUUID() }, { ...context, cancellation, trace })
+    // Carried rows are written anew, so that the reply is taken apart and holds nothing that is this caller's own.
+    const relay = request.carriage ? undefined : request.relay;
+    const answer = next({ ...request, relay, id: request.id && randomUUID() }, { ...context, cancellation, trace })
       .then((response) => {
         const kept = detached(response);
         answers.set(key, kept);
@@ -52,8 +54,8 @@ export function cache(
     return flight;
   }
 
-  return boundLayer({ needsValues: true }, (next) => async (request, context) => {
-    if (request.relay || isStateful(request)) return next(request, context);
+  return needing('rows', (next) => async (request, context) => {
+    if ((request.relay && request.likeness === undefined) || isStateful(request)) return next(request, context);
     const key = keyOf(request, context);
     const kept = answers.get(key);
     const underWay = flights.get(key);
@@ -77,7 +79,8 @@ export function cache(
 }
 
 function keyOf(request: InferRequest, context: Context): string {
-  const tensors = request.index ? [...request.inputs, request.index] : request.inputs;
+  const { inputs, index, relay, carriage } = request;
+  const tensors = relay && !carriage ? [documentTensor('', relay.body)] : index ? [...inputs, index] : inputs;
   const layout = tensors.map((tensor) => `${tensorKey(tensor)} ${tensor.shape}`).join('');
   return digest(tensors, `${context.scope}|${callKey(request, context)}${layout}`);
 }

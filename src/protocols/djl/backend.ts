@@ -1,12 +1,14 @@
 import { writeNdlist } from '../../codecs/arrays/ndlist.js';
 import { writeNpy } from '../../codecs/arrays/npy.js';
 import { writeNpz } from '../../codecs/arrays/npz.js';
+import { looksLikeHeader } from '../../codecs/csv/read.js';
 import { writeCsv } from '../../codecs/csv.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { isObject } from '../../core/json.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
-import type { Backend } from '../http.js';
-import { inputsFormOf, JSON_FORMS } from '../shared/handlers/json-forms.js';
+import { carryCsv, carrying } from '../shared/carry/request.js';
+import { carryJsonForm, inputsFormOf, JSON_FORMS } from '../shared/handlers/json-forms.js';
 import {
   CSV,
   inOrder,
@@ -18,7 +20,7 @@ import {
   readReply,
   writeRequest,
 } from '../shared/handlers/negotiation.js';
-import { uploadFormOf } from '../shared/handlers/uploads.js';
+import { bodyTypeOf, uploadFormOf } from '../shared/handlers/uploads.js';
 import { failureOf, jsonOf } from '../shared/http/failure.js';
 import { dig } from '../shared/json/fields.js';
 import { asMatrix, asTable } from '../shared/json/tables.js';
@@ -30,7 +32,7 @@ const MAX_REPLY_BYTES = 256 * 2 ** 20;
 /** The Python engine answers a request for npy with an ndlist, so npz is asked for. */
 const ACCEPT: Readonly<Record<string, string>> = { npz: NPZ, npy: NPZ, ndlist: NDLIST, 'ndlist-python': NDLIST };
 
-export const djlBackend: Backend = {
+export const djlBackend = carrying({
   protocol: 'djl',
   operations: ['predict'],
   versions: true,
@@ -38,7 +40,13 @@ export const djlBackend: Backend = {
   forms: [...JSON_FORMS, ...Object.keys(ACCEPT), 'csv', 'raw', 'multipart'],
   keepsNull: () => true,
   oneRowPerCall,
-  canRelay: () => true,
+  relays: () => 'freely',
+  carry(message) {
+    const type = bodyTypeOf(message);
+    if (type === CSV) return carryCsv(message, looksLikeHeader);
+    if (type === JSON_TYPE) return carryJsonForm(message);
+    return type === NPY || type.startsWith('tensor/') ? undefined : 'whole';
+  },
   relaysQuery: true,
   relayHeaders: /^x-amzn-sagemaker-custom-attributes$/,
 
@@ -49,6 +57,9 @@ export const djlBackend: Backend = {
     return uploadFormOf(inputs) ?? inputsFormOf(request);
   },
 
+  // The scikit-learn handler takes JSON and CSV only.
+  spareForm: (request) => (request.form === 'npz' ? inputsFormOf(request) : undefined),
+
   path: ({ model, version }) =>
     `/predictions/${encodeURIComponent(model)}${version === undefined ? '' : `/${encodeURIComponent(version)}`}`,
 
@@ -58,14 +69,20 @@ export const djlBackend: Backend = {
   failure: (reply) => failureOf(reply, [['error'], ['message']]),
 
   async ready(model, _, get) {
-    const reply = await get('/ping');
-    const status = dig(jsonOf(reply), model, 'status');
-    return status === undefined ? reply.status === 200 : status === 'Healthy';
+    // Every model is listed: by its id, which ends in its version if it has one, or as a step of its workflow.
+    const listed = jsonOf(await get('/ping'));
+    const isIts = (id: string) =>
+      [model, model.replace(/\W|^_/g, '_')].some((name) => id === name || id.startsWith(`${name}:`));
+    const states = isObject(listed)
+      ? [...listed].filter(([id]) => isIts(id)).map(([, state]) => dig(state, 'status'))
+      : [];
+    if (states.length > 0) return states.every((state) => state === 'Healthy');
+    return (await get(`/models/${encodeURIComponent(model)}`)).status === 200;
   },
 
   // It answers 207 while any one model loads, and 500 once one has failed.
   healthy: async (get) => [200, 207, 500].includes((await get('/ping')).status),
-};
+});
 
 function isNumbers({ datatype, nulls }: Tensor): boolean {
   return datatype !== 'BYTES' && !nulls;

@@ -58,8 +58,10 @@ export const djlFrontend: Frontend = {
   encode(response, { form }, { message }) {
     const type = replyTypeOf(message);
     switch (type) {
-      case CSV:
-        return typedReply(type, writeCsv(typedRows(response).outputs, { header: true }));
+      case CSV: {
+        const { outputs } = typedRows(response);
+        return typedReply(type, writeCsv(outputs, { header: outputs.some(({ name }) => name !== '') }));
+      }
       case NPZ:
         return typedReply(type, writeNpz(typedArrays(response)));
       case NDLIST:

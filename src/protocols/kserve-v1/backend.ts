@@ -2,7 +2,7 @@ import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isList, isObject, type JsonObject } from '../../core/json.js';
-import type { Backend } from '../http.js';
+import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { opaqueOutput } from '../shared/handlers/documents.js';
 import { inOrder } from '../shared/handlers/negotiation.js';
 import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
@@ -10,17 +10,25 @@ import { jsonMessage } from '../shared/http/messages.js';
 import { without } from '../shared/json/fields.js';
 import { writeRows } from '../shared/json/instances.js';
 import { asMatrix } from '../shared/json/tables.js';
+import { isCloudEvent } from './events.js';
 
 const modelPath = (model: string): string => `/v1/models/${encodeURIComponent(model)}`;
 
-export const kserveBackend: Backend = {
+export const kserveBackend = carrying({
   protocol: 'kserve-v1',
   operations: ['predict', 'explain'],
   parameters: true,
   forms: ['instances', 'matrix', 'frames'],
   defaultForm: () => 'instances',
   keepsNull: () => true,
-  canRelay: () => true,
+  relays: () => 'freely',
+  carry(message) {
+    const json = isCloudEvent(message) ? undefined : plainJson(message);
+    if (!isObject(json)) return 'whole';
+    // The batcher sidecar names each call that it makes.
+    const reply = { own: [[['batchId'], undefined]] } as const;
+    return carryJson(message, json, { lists: [[json.has('inputs') ? 'inputs' : 'instances']], reply });
+  },
   relayHeaders: /^ce-/,
   path: ({ model, operation }) => `${modelPath(model)}:${operation}`,
 
@@ -49,7 +57,7 @@ export const kserveBackend: Backend = {
 
   ready: async (model, _, get) => (await get(modelPath(model))).status === 200,
   healthy: async (get) => (await get('/')).status === 200,
-};
+});
 
 function instancesOf(request: InferRequest): Writable {
   const { inputs, form, named, table } = request;

@@ -1,19 +1,12 @@
 import { parseJson } from '../../codecs/json/read.js';
-import type { Writable } from '../../codecs/json/write.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
-import type { InferResponse } from '../../core/inference.js';
 import { isList, isObject } from '../../core/json.js';
-import type { HttpRequest } from '../../core/message.js';
-import { commonRows } from '../../core/rows.js';
 import type { Frontend } from '../http.js';
 import { leniently } from '../shared/handlers/conventions.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
 import { objectAt, optional, without } from '../shared/json/fields.js';
-import { readRows, writePredictions } from '../shared/json/instances.js';
-
-function isCloudEvent({ headers }: HttpRequest): boolean {
-  return headers['ce-specversion'] !== undefined || (headers['content-type']?.includes('cloudevents') ?? false);
-}
+import { readRows, writePredictions, writeRowwise } from '../shared/json/instances.js';
+import { isCloudEvent } from './events.js';
 
 export const kserveFrontend: Frontend = {
   routes: [
@@ -51,7 +44,7 @@ export const kserveFrontend: Frontend = {
     const extras = without(body, form, 'parameters');
     if ([...(extras?.values() ?? [])].some(isList)) throw unreadable(`only "${form}" may hold rows`);
     const parameters = optional(objectAt, body.get('parameters'), '"parameters"');
-    return { form, parameters, extras, freeForm: true, ...readRows(rows, `"${form}"`) };
+    return { form, parameters, extras, freeForm: true, byRow: 'usually', ...readRows(rows, `"${form}"`) };
   },
 
   encode(response, _, { operation }) {
@@ -60,16 +53,9 @@ export const kserveFrontend: Frontend = {
     const fields =
       form === 'fields' || (operation === 'explain' && outputs.some(({ name }) => name === 'explanations'))
         ? outputs.map((output) => [output.name, writePredictions({ outputs: [output] }, options)] as const)
-        : [[operation === 'explain' ? 'explanations' : 'predictions', writeRowwise(response)] as const];
+        : [[operation === 'explain' ? 'explanations' : 'predictions', writeRowwise(response, options)] as const];
     return jsonReply(new Map([...fields, ...(extras ?? [])]), 200, { nonFinite: 'null' });
   },
 
   error: plainError,
 };
-
-/** KServe's predictions are a list with an entry per instance wherever the outputs allow that. */
-function writeRowwise(response: InferResponse): Writable {
-  const { outputs, table } = response;
-  const rowwise = outputs.length > 1 && commonRows(outputs) !== undefined;
-  return writePredictions({ ...response, table: table || rowwise }, { bytes: 'b64' });
-}

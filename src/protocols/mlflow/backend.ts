@@ -6,12 +6,14 @@ import { isObject } from '../../core/json.js';
 import type { HttpMessage } from '../../core/message.js';
 import type { Signature } from '../../core/signature.js';
 import type { Backend } from '../http.js';
+import { carrying } from '../shared/carry/request.js';
 import { opaqueOutput } from '../shared/handlers/documents.js';
 import { CSV, labelled } from '../shared/handlers/negotiation.js';
 import { failureOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readPredictions, withNames } from '../shared/json/instances.js';
 import { asTable } from '../shared/json/tables.js';
+import { carryMlflow, carryMlflow1 } from './carry.js';
 import { writeRecords, writeSplit, writeTensorInput } from './frames.js';
 
 /** One server holds one model, and has no metadata route: a signature can only come from its `MLmodel` file. */
@@ -20,7 +22,7 @@ function common(signature: Signature) {
     operations: ['predict'],
     keepsNull: () => true,
     // MLflow would cast 1.7 to a declared integer, so with a signature at hand every body is checked.
-    canRelay: () => signature.inputs.length === 0,
+    relays: () => (signature.inputs.length === 0 ? 'freely' : 'ifUnbound'),
     path: () => '/invocations',
     failure: (reply) => failureOf(reply, [['message']]),
     describe: async () => signature,
@@ -30,12 +32,13 @@ function common(signature: Signature) {
 
 /** MLflow 2 and later. */
 export function mlflowBackend(signature: Signature): Backend {
-  return {
+  return carrying({
     ...common(signature),
     protocol: 'mlflow',
+    carry: carryMlflow,
     parameters: true,
     forms: ['dataframe_split', 'dataframe_records', 'instances', 'inputs', 'csv'],
-    defaultForm: ({ table }) => (table ? 'dataframe_split' : 'inputs'),
+    defaultForm: ({ table }) => signature.form ?? (table ? 'dataframe_split' : 'inputs'),
 
     encode(request) {
       const { form, parameters: params } = request;
@@ -55,14 +58,15 @@ export function mlflowBackend(signature: Signature): Backend {
         ? { outputs: [opaqueOutput(reply)], relay: reply }
         : readPredictions(predictions);
     },
-  };
+  });
 }
 
 /** MLflow 1.x. Early releases compare the whole Content-Type, so each is spelled exactly as they expect. */
 export function mlflow1Backend(signature: Signature): Backend {
-  return {
+  return carrying({
     ...common(signature),
     protocol: 'mlflow1',
+    carry: carryMlflow1,
     forms: ['pandas-split', 'pandas-records', 'numpy-split', 'instances', 'inputs', 'csv'],
     defaultForm: ({ table }) => (table ? 'pandas-split' : 'inputs'),
 
@@ -82,7 +86,7 @@ export function mlflow1Backend(signature: Signature): Backend {
     },
 
     decode: (reply) => readPredictions(parseJson(reply.body)),
-  };
+  });
 }
 
 function csv({ inputs }: InferRequest): HttpMessage {

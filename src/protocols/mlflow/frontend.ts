@@ -1,8 +1,9 @@
+import { looksLikeHeader } from '../../codecs/csv/read.js';
 import { parseJson } from '../../codecs/json/read.js';
 import type { Writable } from '../../codecs/json/write.js';
-import { badRequest, type GatewayError, quote, unreadable } from '../../core/errors.js';
+import { attempt, badRequest, type GatewayError, quote, unreadable } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
-import { isList, type Json } from '../../core/json.js';
+import { isList, isObject, type Json } from '../../core/json.js';
 import { type HttpReply, type HttpRequest, mediaTypeOf } from '../../core/message.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { jsonReply, typedReply } from '../shared/http/messages.js';
@@ -36,6 +37,14 @@ export const mlflowFrontend: Frontend = {
       return 'certain';
     if (type === 'application/json' && /^\s*\[/.test(head(message))) return 'impossible';
     return type === 'application/json' || type === 'text/csv' || isJsonByMistake(message) ? undefined : 'unlikely';
+  },
+
+  claimAsGuest(message, isBackends) {
+    if (typeOf(message) === 'text/csv') return isBackends && hasHeader(message);
+    if (typeOf(message) === PARQUET) return isBackends;
+    const mayBeIts = /"(dataframe_split|dataframe_records|params)"/.test(message.body.toString('latin1', 0, 4096));
+    const body = mayBeIts ? attempt(() => parseJson(message.body)) : undefined;
+    return isObject(body) && ['dataframe_split', 'dataframe_records', 'params'].some((key) => body.has(key));
   },
 
   decode({ message }) {
@@ -74,6 +83,8 @@ export const mlflow1Frontend: Frontend = {
     return typeOf(message) === 'application/json' ? undefined : 'unlikely';
   },
 
+  claimAsGuest: (message, isBackends) =>
+    isBackends && (typeOf(message) === 'text/csv' ? hasHeader(message) : mlflow1Frontend.claim!(message) === 'certain'),
   decode: ({ message }) => ({ ignoreExtraInputs: true, ...readBare(message) }),
   encode: (response) => jsonReply(predictions(response)),
   error,
@@ -111,6 +122,12 @@ function typeOf({ headers }: HttpRequest): string {
 
 function formatOf({ headers }: HttpRequest): string | undefined {
   return /;\s*format="?([^;"\s]*)/i.exec(headers['content-type'] ?? '')?.[1];
+}
+
+/** MLflow's CSV always begins with names, and SageMaker's never. */
+function hasHeader({ body }: HttpRequest): boolean {
+  const [line = ''] = body.toString('utf8', 0, 4096).split(/[\r\n]/, 1);
+  return looksLikeHeader(line.replaceAll('"', '').split(','));
 }
 
 function head({ body }: HttpRequest): string {

@@ -46,8 +46,8 @@ test.each([
   expect(inputOf({ type, name: 'c' })).toEqual({ name: 'c', datatype, contentType, shape: [-1] });
 });
 
-test.each(['array', 'object', 'map', 'any', 'constructor'])('a column of type %s is left unchecked', (type) => {
-  expect(inputOf({ type, name: 'c' })).toEqual({ name: 'c' });
+test.each(['array', 'object', 'map', 'any', 'constructor'])('a column of type %s holds JSON', (type) => {
+  expect(inputOf({ type, name: 'c' })).toEqual({ name: 'c', datatype: 'BYTES', contentType: 'pd_json', shape: [-1] });
 });
 
 test.each([

@@ -46,13 +46,15 @@ const entries = z
 const mlmodel = z.object({
   flavors: z.record(z.string(), z.unknown(), 'it has no "flavors", so it is not an MLmodel file'),
   signature: z.object({ inputs: entries, outputs: entries }).nullish(),
+  is_signature_from_type_hint: z.boolean().nullish(),
 });
 
 function toSpec({ type, name, required, optional, 'tensor-spec': tensor }: z.output<typeof entry>): InputSpec {
   const spec = { name: String(name ?? ''), optional: optional || required === false || undefined };
   if (tensor) return { ...spec, datatype: numpyDatatype(tensor.dtype), shape: tensor.shape };
-  // A cell of any other type is a list or an object, which goes as it comes.
-  return Object.hasOwn(COLUMN_TYPES, type) ? { ...spec, ...COLUMN_TYPES[type], shape: [-1] } : spec;
+  // A cell of any other type is a list or an object, which stays JSON.
+  const known = Object.hasOwn(COLUMN_TYPES, type) ? COLUMN_TYPES[type] : undefined;
+  return { ...spec, ...(known ?? { datatype: 'BYTES', contentType: 'pd_json' }), shape: [-1] };
 }
 
 /** Reads the signature out of an `MLmodel` file's text, or throws what is wrong with it. */
@@ -60,10 +62,14 @@ export function readMlmodel(text: string): Signature {
   const parsed = mlmodel.safeParse(parse(text) ?? {});
   if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
   const { inputs = [], outputs = [] } = parsed.data.signature ?? {};
+  // A model with type hints is handed the list under `inputs` as it is: of plain values, or of objects.
+  const isHinted = parsed.data.is_signature_from_type_hint && inputs.length > 0;
+  const isPlainList = isHinted && inputs.length === 1 && !inputs[0]!.name;
   return {
     inputs: inputs.map(toSpec),
     outputs: outputs.map(toSpec),
-    table: inputs.length > 0 ? inputs.every(({ type }) => type !== 'tensor') : undefined,
+    table: inputs.length > 0 ? !isPlainList && inputs.every(({ type }) => type !== 'tensor') : undefined,
+    form: isHinted ? (isPlainList ? 'inputs' : 'inputs-records') : undefined,
     anyName: inputs[0]?.type === 'tensor',
     platform: 'mlflow',
   };

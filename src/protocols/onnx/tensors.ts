@@ -1,9 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import type * as Ort from 'onnxruntime-node';
+import { nested } from '../../codecs/json/from-tensor.js';
+import { writeJson } from '../../codecs/json/write.js';
 import type { Datatype } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
+import { sliceRows } from '../../core/rows.js';
 import type { Tensor } from '../../core/tensor.js';
-import { isBytes, labelOf, positionOf } from '../../core/tensor.js';
+import { elementCount, isBytes, JSON_ROWS, labelOf, numberAt, positionOf } from '../../core/tensor.js';
 
 /** The runtime's name for each datatype that it can take and return. */
 const ELEMENT_TYPES = {
@@ -40,4 +43,18 @@ export function toRuntime(ort: typeof Ort, { name, datatype, shape, data }: Tens
 export function fromRuntime(name: string, { type, dims: shape, data }: Ort.Tensor): Tensor {
   const datatype = DATATYPE_OF.get(type)!;
   return { name, datatype, shape, data: Array.isArray(data) ? data.map((text) => Buffer.from(text)) : data };
+}
+
+/** A sequence's tensors may differ in shape, so each becomes JSON text. */
+export function fromSequence(name: string, [values, shapes]: readonly Tensor[]): Tensor {
+  const [length = 0, rank = 0] = shapes!.shape;
+  let start = 0;
+  const data = Array.from({ length }, (_, at) => {
+    const shape = Array.from({ length: rank }, (_, axis) => Number(numberAt(shapes!, at * rank + axis)));
+    const end = start + elementCount(shape);
+    const text = writeJson(nested({ ...sliceRows(values!, start, end), shape }));
+    start = end;
+    return text;
+  });
+  return { name, datatype: 'BYTES', shape: [length], data, mediaType: JSON_ROWS };
 }

@@ -1,10 +1,19 @@
 import { readNpy, writeNpy } from '../../codecs/arrays/npy.js';
 import { writeCsv } from '../../codecs/csv.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
-import type { InferRequest, InferResponse } from '../../core/inference.js';
+import type { Carriage, InferRequest, InferResponse } from '../../core/inference.js';
+import type { HttpRequest } from '../../core/message.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import type { Backend } from '../http.js';
-import { bytesOptionOf, inputsFormOf, isNamed, JSON_FORMS, writeRowList } from '../shared/handlers/json-forms.js';
+import { carryCsv, carrying, carryJsonLines } from '../shared/carry/request.js';
+import {
+  bytesOptionOf,
+  carryJsonForm,
+  inputsFormOf,
+  isNamed,
+  JSON_FORMS,
+  writeRowList,
+} from '../shared/handlers/json-forms.js';
 import {
   CSV,
   inOrder,
@@ -16,7 +25,7 @@ import {
   readReply,
   writeRequest,
 } from '../shared/handlers/negotiation.js';
-import { uploadFormOf } from '../shared/handlers/uploads.js';
+import { bodyTypeOf, uploadFormOf } from '../shared/handlers/uploads.js';
 import { failureOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { asMatrix } from '../shared/json/tables.js';
@@ -28,7 +37,7 @@ const modelPath = (model: string): string => `/models/${encodeURIComponent(model
 
 /** A container that keeps SageMaker's contract, reached directly. */
 export function sagemakerBackend({ multiModel }: { readonly multiModel: boolean }): Backend {
-  return {
+  return carrying({
     protocol: 'sagemaker',
     operations: ['predict'],
     parameters: true,
@@ -36,7 +45,11 @@ export function sagemakerBackend({ multiModel }: { readonly multiModel: boolean 
     defaultForm,
     keepsNull: () => true,
     oneRowPerCall,
-    canRelay: () => true,
+    relays: () => 'freely',
+    carry,
+    // The XGBoost container takes no JSON, and the inference toolkit reads one line of CSV as no row.
+    spareForm: ({ form, inputs }) => (form === 'array' && inputs[0]!.shape.length <= 2 ? 'csv' : undefined),
+    sessionHeader: 'x-amzn-sagemaker-new-session-id',
     relayHeaders: /^x-amzn-sagemaker-/,
     path: ({ model }) => (multiModel ? `${modelPath(model)}/invoke` : '/invocations'),
     encode: (request) => writeRequest(request, writeOwnForm(request), ACCEPT[request.form!] ?? JSON_TYPE),
@@ -44,7 +57,15 @@ export function sagemakerBackend({ multiModel }: { readonly multiModel: boolean 
     failure: (reply) => failureOf(reply, [['message'], ['Message'], ['error']]),
     ready: multiModel ? async (model, _, get) => (await get(modelPath(model))).status === 200 : undefined,
     healthy: async (get) => (await get('/ping')).status === 200,
-  };
+  });
+}
+
+function carry(message: HttpRequest): Carriage | 'whole' | undefined {
+  const type = bodyTypeOf(message);
+  if (type === CSV) return carryCsv(message, false);
+  if (JSON_LINES_TYPES.includes(type)) return carryJsonLines(message);
+  if (type === JSON_TYPE) return carryJsonForm(message);
+  return type === NPY ? undefined : 'whole';
 }
 
 /** What AWS's own containers take: CSV for a table, a bare array for numbers, and Hugging Face's `inputs` for text. */

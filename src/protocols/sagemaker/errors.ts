@@ -12,10 +12,19 @@ const TYPES: Readonly<Record<number, string>> = {
   504: 'ModelError',
 };
 
-/** AWS's clients pick their exception by the header, not by the status. Whatever the model refuses is a ModelError. */
-export function errorReply({ status, message, origin, reply: own }: GatewayError): HttpReply {
+/** The route of InvokeEndpoint, as opposed to those of a container. */
+export function isEndpoint(path: string): boolean {
+  return /\/endpoints\/[^/]+\/invocations\/?$/.test(path);
+}
+
+/**
+ * AWS's clients pick their exception by the header, and whether to try again by the status. Whatever the model refuses
+ * is a ModelError, which InvokeEndpoint gives as a 424, so that the model is not run again.
+ */
+export function errorReply({ code, status, message, origin, reply: own }: GatewayError, path: string): HttpReply {
   const type = TYPES[status] ?? (origin === 'upstream' ? 'ModelError' : 'ValidationError');
   const original = type === 'ModelError' && { OriginalStatusCode: own?.status ?? status, OriginalMessage: message };
-  const reply = jsonReply({ __type: type, Message: message, ...original }, status);
+  const isFinal = original && code !== 'unreachable' && isEndpoint(path);
+  const reply = jsonReply({ __type: type, Message: message, ...original }, isFinal ? 424 : status);
   return { ...reply, headers: { ...reply.headers, 'x-amzn-errortype': type } };
 }

@@ -27,7 +27,7 @@ import {
 import { bodyTypeOf, readUpload } from '../shared/handlers/uploads.js';
 import { jsonReply, typedReply } from '../shared/http/messages.js';
 import { readRows } from '../shared/json/instances.js';
-import { errorReply } from './errors.js';
+import { errorReply, isEndpoint } from './errors.js';
 import { JSON_LINES_TYPES, readJsonLines, withShortRecords, writeJsonLines } from './records.js';
 
 const REPLY_TYPES = [JSON_TYPE, CSV, NPY, ...JSON_LINES_TYPES];
@@ -38,7 +38,7 @@ export const sagemakerFrontend: Frontend = {
   routes: [
     { methods: ['POST'], path: '/invocations', operation: 'predict' },
     { methods: ['POST'], path: '/models/{model}/invoke', operation: 'predict' },
-    { methods: ['POST'], path: '/endpoints/{model}/invocations', operation: 'predict' },
+    { methods: ['POST'], path: '/endpoints/{model}/invocations', operation: 'predict', hostsGuests: true },
     PING,
     modelList(entryOf),
     { methods: ['GET'], path: '/models/{model}', answer: ({ model }) => jsonReply(entryOf(model())) },
@@ -72,7 +72,8 @@ export const sagemakerFrontend: Frontend = {
 
   error: errorReply,
   // AWS wraps a container's error, and its clients find no exception in a bare one.
-  relayedError: (error, path) => (/\/endpoints\/[^/]+\/invocations\/?$/.test(path) ? errorReply(error) : undefined),
+  relayedError: (error, path) => (isEndpoint(path) ? errorReply(error, path) : undefined),
+  sessionHeaders: ['x-amzn-sagemaker-session-id'],
 };
 
 /** Where Accept leaves the choice open, JSON Lines is answered in kind and all else in JSON. */
@@ -86,11 +87,15 @@ async function readBody(routed: RoutedMessage): Promise<Payload> {
   const { message } = routed;
   const { body } = message;
   const type = bodyTypeOf(message);
-  if (type === CSV) return { inputs: readCsv(body, { header: false }), table: 'ordered', form: 'csv' };
+  if (type === CSV)
+    return { inputs: readCsv(body, { header: false }), byRow: 'usually', table: 'ordered', form: 'csv' };
   if (JSON_LINES_TYPES.includes(type)) {
     const lines = readJsonLines(body);
     if (lines.length === 0) throw badRequest('the body has no lines; send a JSON value on each');
-    return asHandlerJson({ ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines' }, routed);
+    return asHandlerJson(
+      { byRow: 'always', ...readRows(withShortRecords(lines), 'the body'), form: 'jsonlines' },
+      routed,
+    );
   }
   // boto3 sends no Content-Type unless it is given one.
   const unlabelled = type === '' || type === BINARY;

@@ -20,7 +20,12 @@ export function writeAnswer(response: InferResponse, request: Payload): Record<s
   const whole = { ...response, outputs: batch };
   const { outputs, table = false } = form === 'ndarray' ? whole : typeRows(whole);
   const [first] = outputs;
-  if (!first || !fitsData(outputs) || (first.shape.length === 0 && first.mediaType === JSON_ROWS)) {
+  if (
+    !first ||
+    !fitsData(outputs) ||
+    (response.rowless && outputs.length > 1) ||
+    (first.shape.length === 0 && first.mediaType === JSON_ROWS)
+  ) {
     return { jsonData: writePredictions({ outputs }, { bytes: 'base64' }) };
   }
   const names = extras?.get('names') ?? Array.from({ length: first.shape[1] ?? 0 }, (_, at) => `t:${at}`);

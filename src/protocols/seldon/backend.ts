@@ -4,12 +4,15 @@ import { decodeBase64, jsonRows } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
 import { DATATYPES } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
-import type { InferRequest, InferResponse } from '../../core/inference.js';
+import type { Carriage, InferRequest, InferResponse } from '../../core/inference.js';
 import { isList, isObject, type Json, type JsonObject } from '../../core/json.js';
+import type { HttpRequest } from '../../core/message.js';
+import { mediaTypeOf } from '../../core/message.js';
 import { commonRows } from '../../core/rows.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { BINARY, documentTensor, JSON_ROWS } from '../../core/tensor.js';
-import type { Backend } from '../http.js';
+import { replaced } from '../shared/carry/envelope.js';
+import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
@@ -22,18 +25,30 @@ import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './messag
 const MAX_EXPANDED_BYTES = 256 * 2 ** 20;
 
 const tensors = z.array(z.object({ name: z.string(), datatype: z.enum(DATATYPES), shape: z.array(z.int()) })).catch([]);
-const metadata = z.object({ inputs: tensors, outputs: tensors });
+const node = z.object({ inputs: tensors, outputs: tensors });
+/** The microservice describes a model, and the executor a graph of them. */
+const metadata = z.union([
+  z
+    .object({ models: z.record(z.string(), node), graphinputs: tensors, graphoutputs: tensors })
+    .transform(({ models, graphinputs, graphoutputs }) => ({
+      inputs: graphinputs,
+      outputs: graphoutputs,
+      nodes: models,
+    })),
+  node,
+]);
 
 /** The form for several tensors that make no table: one object of whole tensors, in `jsonData`. */
 const COLUMNS = 'jsonData-columns';
 
-export const seldonBackend: Backend = {
+export const seldonBackend = carrying({
   protocol: 'seldon',
   operations: ['predict', 'feedback'],
   forms: [...DATA_FORMS, ...ITEM_FORMS, COLUMNS],
   keepsNull: () => true,
   oneRowPerCall: ({ form }) => ITEM_FORMS.includes(form!),
-  canRelay: () => true,
+  relays: () => 'freely',
+  carry,
   relaysQuery: true,
   relayHeaders: /^seldon-puid$/,
   path: ({ operation }) => `/api/v1.0/${operation === 'feedback' ? 'feedback' : 'predictions'}`,
@@ -74,12 +89,30 @@ export const seldonBackend: Backend = {
 
   async describe(_model, _selector, get) {
     const found = await readMetadata(get, '/api/v1.0/metadata', metadata);
-    return found ? { ...found, anyName: true } : NO_SIGNATURE;
+    return found ? { ...found, anyName: true, advisory: true } : NO_SIGNATURE;
   },
 
   // The microservice has the first route and the executor the second.
   healthy: async (get) => (await get('/health/ping')).status === 200 || (await get('/ready')).status === 200,
-};
+});
+
+function carry(message: HttpRequest): Carriage | 'whole' | undefined {
+  const type = mediaTypeOf(message.headers['content-type']);
+  // The official client's form, like a flat `tensor`, can share a call once it is bound.
+  if (type === 'application/x-www-form-urlencoded') return undefined;
+  const json = type === 'application/json' ? plainJson(message) : undefined;
+  if (json === undefined) return 'whole';
+  if (dig(json, 'data', 'tensor') ?? dig(json, 'data', 'tftensor')) return undefined;
+  const puid = ['meta', 'puid'];
+  const lists = [['data', 'ndarray']];
+  const fixed = [['data', 'names'], ['meta']];
+  const reply = {
+    skip: fixed,
+    own: [[puid, dig(json, ...puid)]],
+    headers: { 'seldon-puid': message.headers['seldon-puid'] },
+  } as const;
+  return carryJson(message, replaced(json, puid, undefined), { lists, fixed, reply });
+}
 
 /** The labels of a matrix's columns: those that it was stacked by, else the caller's own. */
 function columnNames({ signature, extras }: InferRequest): Writable | undefined {

@@ -1,9 +1,11 @@
 import { isUtf8 } from 'node:buffer';
+import querystring from 'node:querystring';
 import { isForm, readForm } from '../../codecs/form.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
+import type { Signature } from '../../core/signature.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { emptyReply, jsonReply, typedReply } from '../shared/http/messages.js';
 import { objectAt, optional, stringAt, without } from '../shared/json/fields.js';
@@ -19,9 +21,27 @@ async function status({ model }: Lookup) {
   return jsonReply({ strData: 'ready', meta: {} });
 }
 
-async function metadata({ model }: Lookup) {
-  return { ...modelMetadata(model(), await model().signature()), custom: {} };
+/** The model, and the nodes of its graph. Where its backend tells of none, it is its own only node. */
+async function graphOf({ model }: Lookup) {
+  const signature = await model().signature();
+  const described = (name: string, part: Signature) => ({ ...modelMetadata(model(), part), name, custom: {} });
+  const whole = described(model().name, signature);
+  const parts = Object.entries(signature.nodes ?? {});
+  const nodes = new Map(
+    parts.length > 0 ? parts.map(([name, part]) => [name, described(name, part)]) : [[whole.name, whole]],
+  );
+  return { whole, nodes };
 }
+
+async function nodeMetadata(lookup: Lookup) {
+  const { whole, nodes } = await graphOf(lookup);
+  return jsonReply(nodes.get(querystring.unescape(lookup.message.path.replace(/\/$/, '').split('/').at(-1)!)) ?? whole);
+}
+
+const probes = (base: string): Route[] => [
+  { methods: GET, path: `${base}/live`, open: true, answer: () => emptyReply() },
+  { methods: GET, path: `${base}/ready`, open: true, answer: ({ accepting }) => emptyReply(accepting ? 200 : 503) },
+];
 
 /** The executor's paths. It describes a graph where the microservice describes a model, so both sets of keys go. */
 const apiRoutes = (base: string): Route[] =>
@@ -31,18 +51,13 @@ const apiRoutes = (base: string): Route[] =>
     { methods: GET, path: `${base}/api/${api}/health/status`, answer: status },
     { methods: GET, path: `${base}/api/${api}/status`, answer: status },
     { methods: GET, path: `${base}/api/${api}/status/{node}`, answer: status },
-    { methods: GET, path: `${base}/api/${api}/metadata/{node}`, answer: async (l) => jsonReply(await metadata(l)) },
+    { methods: GET, path: `${base}/api/${api}/metadata/{node}`, answer: nodeMetadata },
     {
       methods: GET,
       path: `${base}/api/${api}/metadata`,
       async answer(lookup) {
-        const node = await metadata(lookup);
-        return jsonReply({
-          ...node,
-          models: { [node.name]: node },
-          graphinputs: node.inputs,
-          graphoutputs: node.outputs,
-        });
+        const { whole, nodes } = await graphOf(lookup);
+        return jsonReply({ ...whole, models: nodes, graphinputs: whole.inputs, graphoutputs: whole.outputs });
       },
     },
   ]);
@@ -54,10 +69,10 @@ export const seldonFrontend: Frontend = {
     { methods: ['POST', 'GET'], path: '/predict', operation: 'predict' },
     { methods: ['POST', 'GET'], path: '/send-feedback', operation: 'feedback' },
     { methods: GET, path: '/health/ping', open: true, answer: () => typedReply('text/plain', 'pong') },
-    { methods: GET, path: '/live', open: true, answer: () => emptyReply() },
-    { methods: GET, path: '/ready', open: true, answer: ({ accepting }) => emptyReply(accepting ? 200 : 503) },
+    ...probes(''),
+    ...probes('/seldon/{namespace}/{model}'),
     { methods: GET, path: '/health/status', answer: status },
-    { methods: GET, path: '/metadata', answer: async (lookup) => jsonReply(await metadata(lookup)) },
+    { methods: GET, path: '/metadata', answer: async (lookup) => jsonReply((await graphOf(lookup)).whole) },
   ],
 
   async decode({ message, operation, maxBytes }) {

@@ -26,7 +26,7 @@ export function readPayload(message: JsonObject, maxBytes: number): Payload {
     const names = optional(listAt, data.get('names'), 'data.names') ?? [];
     const extras = names.length > 0 ? new Map([['names', names]]) : undefined;
     const columns = namedColumns(tensor, names);
-    return columns ? { form, table: 'ordered', inputs: columns, extras } : { form, inputs: [tensor], extras };
+    return { form, byRow: 'usually', table: columns && 'ordered', inputs: columns ?? [tensor], extras };
   }
   const json = message.get('jsonData');
   if (json !== undefined) return { ...readItem(json), form: 'jsonData', freeForm: true };

@@ -1,16 +1,26 @@
 import { z } from 'zod';
-import { parseJson } from '../../codecs/json/read.js';
+import { layoutOf } from '../../codecs/json/layout.js';
+import { fieldsOf } from '../../codecs/json/pivot.js';
 import { isB64, jsonRows } from '../../codecs/json/to-tensor.js';
-import { badRequest } from '../../core/errors.js';
+import { jsonText } from '../../codecs/json/write.js';
+import type { VersionState } from '../../core/catalog.js';
+import { attempt, badRequest } from '../../core/errors.js';
+import type { Json } from '../../core/json.js';
 import { isObject } from '../../core/json.js';
 import type { Selector } from '../../core/signature.js';
-import type { Backend } from '../http.js';
+import type { Get } from '../http.js';
+import type { Keys } from '../shared/carry/envelope.js';
+import { columnsAt } from '../shared/carry/envelope.js';
+import type { Kinds } from '../shared/carry/kinds.js';
+import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { failureOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
 import { objectAt } from '../shared/json/fields.js';
 import { writeColumns, writeRows } from '../shared/json/instances.js';
-import { toSignature } from './signature.js';
+import { parseTfJson } from './json.js';
+import { byKey, toSignature } from './signature.js';
+import { isAvailable } from './status.js';
 import { TF_TRAITS } from './traits.js';
 
 const tensorInfos = z
@@ -31,11 +41,28 @@ const metadata = z.object({
   model_spec: z.object({ version: z.coerce.string().optional() }).optional(),
   metadata: z.object({
     signature_def: z.object({
-      signature_def: z.record(z.string(), z.object({ inputs: tensorInfos, outputs: tensorInfos })),
+      signature_def: z.record(
+        z.string(),
+        z.object({ inputs: tensorInfos, outputs: tensorInfos, method_name: z.string().optional() }),
+      ),
     }),
   }),
 });
-const status = z.object({ model_version_status: z.array(z.object({ state: z.string() })) });
+const status = z.object({
+  model_version_status: z.array(
+    z.object({
+      version: z.coerce.string(),
+      state: z.enum(['UNKNOWN', 'START', 'LOADING', 'AVAILABLE', 'UNLOADING', 'END']).catch('UNKNOWN'),
+      status: z
+        .object({ error_code: z.string(), error_message: z.string() })
+        .catch({ error_code: 'OK', error_message: '' }),
+    }),
+  ),
+});
+
+async function versionStates(model: string, selector: Selector, get: Get): Promise<VersionState[] | undefined> {
+  return (await readMetadata(get, modelPath(model, selector), status))?.model_version_status;
+}
 
 function modelPath(model: string, { version, label }: Selector): string {
   const base = `/v1/models/${encodeURIComponent(model)}`;
@@ -43,13 +70,22 @@ function modelPath(model: string, { version, label }: Selector): string {
   return label === undefined ? base : `${base}/labels/${encodeURIComponent(label)}`;
 }
 
-export const tfservingBackend: Backend = {
+export const tfservingBackend = carrying({
   ...TF_TRAITS,
   operations: ['predict', 'classify', 'regress'],
   forms: ['inputs', 'instances'],
   // Only the columnar form can hold every shape.
   defaultForm: () => 'inputs',
-  canRelay: () => true,
+  relays: () => 'freely',
+  carry(message, { inputs }) {
+    const json = plainJson(message);
+    if (!isObject(json) || !message.path.endsWith(':predict')) return 'whole';
+    // Each value is read as its declared type, so only the shapes have to agree.
+    if (json.has('instances')) return carryJson(message, json, { lists: [['instances']], survey });
+    // An input without a batch axis holds for the whole call, and only the binding knows which those are.
+    const allRows = !json.has('signature_name') && inputs.every(({ shape }) => !shape || shape[0] === -1);
+    return allRows ? carryJson(message, json, { lists: columnsAt(json, 'inputs'), survey }) : undefined;
+  },
   path: (request) => `${modelPath(request.model, request)}:${request.operation}`,
 
   encode({ inputs, form, named, signature, signatureName }) {
@@ -63,11 +99,14 @@ export const tfservingBackend: Backend = {
   },
 
   decode(reply) {
-    const body = objectAt(parseJson(reply.body), 'the body');
+    const body = objectAt(parseTfJson(reply.body), 'the body');
     const value = body.get('outputs') ?? body.get('predictions');
     if (value === undefined) throw badRequest('it has neither "outputs" nor "predictions"');
-    if (!isObject(value) || isB64(value)) return { outputs: [jsonRows('', value)] };
-    return { outputs: Array.from(value, ([name, rows]) => jsonRows(name, rows)) };
+    // The order of keys varies from call to call.
+    const rows =
+      Array.isArray(value) && value.every(isObject) ? value.map((row) => new Map([...row].sort(byKey))) : value;
+    if (!isObject(value) || isB64(value)) return { outputs: [jsonRows('', rows)] };
+    return { outputs: [...value].sort(byKey).map(([name, column]) => jsonRows(name, column)) };
   },
 
   failure: (reply) => failureOf(reply, [['error']]),
@@ -78,11 +117,17 @@ export const tfservingBackend: Backend = {
     return toSignature(found.metadata.signature_def.signature_def, selector, found.model_spec?.version);
   },
 
-  async ready(model, selector, get) {
-    const found = await readMetadata(get, modelPath(model, selector), status);
-    return found?.model_version_status.some(({ state }) => state === 'AVAILABLE') ?? false;
-  },
+  versionStates,
+  ready: async (model, selector, get) => isAvailable(await versionStates(model, selector, get)),
 
   // There is no health route over REST. A live server refuses this path with a 400.
   healthy: async (get) => (await get('/v1/models')).status < 500,
-};
+});
+
+function survey(kinds: Kinds, rows: Json, keys: Keys): void {
+  const tensors = (Array.isArray(rows) && attempt(() => fieldsOf(rows, false))) || new Map([['', rows]]);
+  for (const [name, column] of tensors) {
+    const { shape, ragged } = layoutOf(column);
+    kinds.add(JSON.stringify([keys, name]), ragged ? `ragged ${jsonText(column)}` : `${shape.slice(1)}`);
+  }
+}

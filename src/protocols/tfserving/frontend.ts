@@ -1,11 +1,11 @@
-import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, unreadable } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
 import { objectAt, optional, stringAt } from '../shared/json/fields.js';
 import { readColumns, readRows, requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
-import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDef } from './signature.js';
+import { parseTfJson } from './json.js';
+import { signatureNameOf, toSignatureDefs } from './signature.js';
 import { modelStatus } from './status.js';
 
 const modelRoutes = (base: string): Route[] => [
@@ -25,7 +25,7 @@ async function metadata({ model, selector }: Lookup) {
   const version = selector.version ?? signature.versions?.at(-1) ?? model().version;
   return jsonReply({
     model_spec: { name: model().name, signature_name: '', version },
-    metadata: { signature_def: { signature_def: { [DEFAULT_SIGNATURE]: toSignatureDef(signature) } } },
+    metadata: { signature_def: { signature_def: toSignatureDefs(signature) } },
   });
 }
 
@@ -47,7 +47,7 @@ export const tfservingFrontend: Frontend = {
     if (operation !== 'predict') {
       throw unreadable(`:${operation} needs a TF Serving backend over REST; use :predict`, 'not_implemented');
     }
-    const body = objectAt(parseJson(message.body), 'the body');
+    const body = objectAt(parseTfJson(message.body), 'the body');
     const signatureName = signatureNameOf(optional(stringAt, body.get('signature_name'), '"signature_name"'));
     const instances = body.get('instances');
     const inputs = body.get('inputs');
@@ -57,9 +57,7 @@ export const tfservingFrontend: Frontend = {
     if (inputs !== undefined || instances === undefined) {
       throw badRequest('the body needs exactly one of "instances" (a list of rows) and "inputs" (whole tensors)');
     }
-    const rows = readRows(instances, '"instances"');
-    if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one row');
-    return { form: 'instances', signatureName, ...rows };
+    return { form: 'instances', signatureName, byRow: 'always', ...readRows(instances, '"instances"') };
   },
 
   encode({ outputs }, { form }) {

@@ -1,3 +1,4 @@
+import type { VersionState } from '../../core/catalog.js';
 import { GatewayError, quote, readingReply } from '../../core/errors.js';
 import { NO_SIGNATURE, type Selector } from '../../core/signature.js';
 import type { Ask } from '../grpc.js';
@@ -6,7 +7,6 @@ import type { Finding } from '../recognition.js';
 import { withNames } from '../shared/json/instances.js';
 import type { PredictRequest, PredictResponse } from './grpc-messages.js';
 import {
-  byName,
   GET_METADATA,
   GET_STATUS,
   isVersionNumber,
@@ -17,6 +17,7 @@ import {
   writeTensors,
 } from './grpc-messages.js';
 import { DEFAULT_SIGNATURE, toSignature } from './signature.js';
+import { isAvailable } from './status.js';
 import { TF_FINDING, TF_TRAITS } from './traits.js';
 
 export const tfservingGrpcBackend: GrpcBackend<PredictRequest, PredictResponse> = {
@@ -39,19 +40,16 @@ export const tfservingGrpcBackend: GrpcBackend<PredictRequest, PredictResponse> 
     const packed = reply?.metadata.signature_def?.value;
     if (!packed) return NO_SIGNATURE;
     const { signature_def: definitions } = readingReply(() => SIGNATURE_DEF_MAP.decode(packed));
-    const { inputs, outputs, ...rest } = toSignature(definitions, selector, reply.model_spec?.version?.value);
+    const { inputs, ...rest } = toSignature(definitions, selector, reply.model_spec?.version?.value);
     const defaults = definitions[selector.signatureName ?? DEFAULT_SIGNATURE]?.defaults ?? {};
     return {
       ...rest,
-      inputs: inputs.toSorted(byName).map((input) => ({ ...input, optional: Object.hasOwn(defaults, input.name) })),
-      outputs: outputs.toSorted(byName),
+      inputs: inputs.map((input) => ({ ...input, optional: Object.hasOwn(defaults, input.name) })),
     };
   },
 
-  async ready(model, selector, ask) {
-    const reply = await ifAnswered(ask(GET_STATUS, { model_spec: specOf(model, selector) }));
-    return reply?.model_version_status.some(({ state }) => state === 'AVAILABLE') ?? false;
-  },
+  versionStates,
+  ready: async (model, selector, ask) => isAvailable(await versionStates(model, selector, ask)),
 
   // Its health service is off by default. A live server refuses this question, which names no model.
   healthy: (ask) => ifAnswered(ask(GET_STATUS, {})).then(() => true),
@@ -66,6 +64,15 @@ export async function recognise(ask: Ask): Promise<Finding | undefined> {
     if (error.code === 'not_implemented') return undefined;
   }
   return TF_FINDING;
+}
+
+async function versionStates(model: string, selector: Selector, ask: Ask): Promise<VersionState[] | undefined> {
+  const reply = await ifAnswered(ask(GET_STATUS, { model_spec: specOf(model, selector) }));
+  return reply?.model_version_status.map(({ version, state, status }) => ({
+    version,
+    state,
+    status: status ?? { error_code: 'OK', error_message: '' },
+  }));
 }
 
 function specOf(name: string, { version, label, signatureName }: Selector): ModelSpec {

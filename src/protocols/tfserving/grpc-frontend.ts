@@ -16,7 +16,7 @@ import {
   SIGNATURE_DEF_MAP,
   writeTensors,
 } from './grpc-messages.js';
-import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDef } from './signature.js';
+import { DEFAULT_SIGNATURE, signatureNameOf, toSignatureDefs } from './signature.js';
 import { modelStatus } from './status.js';
 
 const inference: InferenceMethod<PredictRequest, PredictResponse> = {
@@ -24,7 +24,6 @@ const inference: InferenceMethod<PredictRequest, PredictResponse> = {
   target: targetOf,
   expandedSize: ({ inputs }) => declaredSize(inputs),
   decode({ model_spec, inputs, output_filter }, maxBytes) {
-    if (Object.keys(inputs).length === 0) throw badRequest('"inputs" is empty; send at least one tensor');
     const outputs = output_filter.map((name) => ({ name }));
     requireUniqueNames(outputs, 'output');
     return {
@@ -52,7 +51,7 @@ const metadata = lookupMethod(GET_METADATA, async (request, lookup) => {
     throw badRequest('"metadata_field" must be ["signature_def"]');
   }
   const signature = await model.signature(selector);
-  const value = SIGNATURE_DEF_MAP.encode({ signature_def: { [DEFAULT_SIGNATURE]: toSignatureDef(signature) } });
+  const value = SIGNATURE_DEF_MAP.encode({ signature_def: toSignatureDefs(signature) });
   return {
     model_spec: specOf(model, selector.version ?? signature.versions?.at(-1)),
     metadata: { signature_def: { type_url: 'type.googleapis.com/tensorflow.serving.SignatureDefMap', value } },
@@ -63,9 +62,12 @@ const status = lookupMethod(GET_STATUS, async (request, lookup) => {
   const { model, ...selector } = targetOf(request);
   const statuses = await modelStatus(lookup.model(model), selector);
   return {
-    model_version_status: statuses.map(({ version, ...rest }) =>
-      isVersionNumber(version) ? { version, ...rest } : rest,
-    ),
+    model_version_status: statuses.map(({ version, state, status }) => ({
+      version: isVersionNumber(version) ? version : undefined,
+      state,
+      // A name that the enum lacks is left out.
+      status: status as { error_code: 'OK' },
+    })),
   };
 });
 

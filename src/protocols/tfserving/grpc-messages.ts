@@ -5,6 +5,7 @@ import { rawOf } from '../../core/raw.js';
 import { byteSize, elementCount, isBytes, type Tensor } from '../../core/tensor.js';
 import type { TfType } from '../shared/messages/tensor-proto.js';
 import { findTfType, readTensorProto, tfTypeOf } from '../shared/messages/tensor-proto.js';
+import { byKey } from './signature.js';
 
 // The messages of proto/tensorflow_serving.proto that callers and backends share.
 
@@ -24,11 +25,6 @@ export function isVersionNumber(version: string): boolean {
   return /^\d{1,19}$/.test(version) && BigInt(version) < 2n ** 63n;
 }
 
-/** A map has no order on the wire, and servers vary it from call to call. */
-export function byName(a: { readonly name: string }, b: { readonly name: string }): number {
-  return a.name < b.name ? -1 : 1;
-}
-
 function shapeOf({ tensor_shape }: TensorMessage): number[] {
   return tensor_shape?.dim.map(({ size }) => Number(size)) ?? [];
 }
@@ -36,17 +32,18 @@ function shapeOf({ tensor_shape }: TensorMessage): number[] {
 /** `maxBytes` bounds what their short value lists expand to, all together. */
 export function readTensors(map: TensorMap, maxBytes: number): Tensor[] {
   let bytesLeft = maxBytes;
-  const tensors = Object.entries(map).map(([name, message]) => {
-    const values = ({ field, carrier }: TfType): Tensor => {
-      const data = message[field];
-      return { name, datatype: carrier, shape: [data.length], data };
-    };
-    const { dtype, tensor_content: content } = message;
-    const tensor = readTensorProto(name, { dtype, shape: shapeOf(message), content, values }, bytesLeft);
-    bytesLeft -= byteSize(tensor);
-    return tensor;
-  });
-  return tensors.sort(byName);
+  return Object.entries(map)
+    .sort(byKey)
+    .map(([name, message]) => {
+      const values = ({ field, carrier }: TfType): Tensor => {
+        const data = message[field];
+        return { name, datatype: carrier, shape: [data.length], data };
+      };
+      const { dtype, tensor_content: content } = message;
+      const tensor = readTensorProto(name, { dtype, shape: shapeOf(message), content, values }, bytesLeft);
+      bytesLeft -= byteSize(tensor);
+      return tensor;
+    });
 }
 
 /** The least that the tensors will take, from their shapes alone. */

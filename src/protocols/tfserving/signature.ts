@@ -36,28 +36,52 @@ export function toSignature(
     const names = Object.keys(definitions).filter((name) => !name.startsWith('__'));
     throw badRequest(`the model has no signature ${quote(signatureName)}; it has ${quoteAll(names)}`);
   }
+  const partOf = ({ inputs, outputs, method_name: method }: SignatureDef = {}) => ({
+    inputs: toSpecs(inputs),
+    outputs: toSpecs(outputs),
+    method,
+  });
+  const { inputs, outputs } = partOf(definition);
   return {
-    inputs: toSpecs(definition?.inputs),
-    outputs: toSpecs(definition?.outputs),
+    inputs,
+    outputs,
+    named: Object.fromEntries(Object.entries(definitions).map(([name, each]) => [name, partOf(each)])),
+    unordered: true,
     table: false,
     versions: version === undefined ? undefined : [version],
     platform: 'tensorflow_savedmodel',
   };
 }
 
-function toSpecs(infos: SignatureDef['inputs'] = {}): TensorSpec[] {
-  return Object.entries(infos).map(([name, { dtype, tensor_shape: shape }]) => ({
-    name,
-    datatype: findTfType(dtype)?.datatype,
-    shape: !shape || shape.unknown_rank ? undefined : (shape.dim ?? []).map(({ size }) => Number(size)),
-  }));
+/** A map has no order on the wire, and servers vary it from call to call. */
+export function byKey([a]: readonly [string, unknown], [b]: readonly [string, unknown]): number {
+  return a < b ? -1 : 1;
 }
 
-export function toSignatureDef({ inputs, outputs }: Signature) {
+function toSpecs(infos: SignatureDef['inputs'] = {}): TensorSpec[] {
+  return Object.entries(infos)
+    .sort(byKey)
+    .map(([name, { dtype, tensor_shape: shape }]) => ({
+      name,
+      datatype: findTfType(dtype)?.datatype,
+      shape: !shape || shape.unknown_rank ? undefined : (shape.dim ?? []).map(({ size }) => Number(size)),
+    }));
+}
+
+/** The default signature as the config shows it, and a TF Serving backend's others as they are. */
+export function toSignatureDefs(signature: Signature) {
+  const named = Object.entries(signature.named ?? {});
+  const hasDefault = named.length === 0 || signature.inputs.length > 0;
+  const method = signature.named?.[DEFAULT_SIGNATURE]?.method;
+  const all = [...named, ...(hasDefault ? [[DEFAULT_SIGNATURE, { method, ...signature }] as const] : [])];
+  return Object.fromEntries(all.map(([name, part]) => [name, toSignatureDef(part)]));
+}
+
+function toSignatureDef({ inputs, outputs, method = 'tensorflow/serving/predict' }: Signature & { method?: string }) {
   return {
     inputs: toInfos(inputs, 'inputs'),
     outputs: toInfos(outputs, 'outputs'),
-    method_name: 'tensorflow/serving/predict',
+    method_name: method,
   };
 }
 

@@ -1,15 +1,15 @@
-import type { ModelView } from '../../core/catalog.js';
+import type { ModelView, VersionState } from '../../core/catalog.js';
 import { GatewayError } from '../../core/errors.js';
 import type { Selector } from '../../core/signature.js';
 
-export type VersionStatus = {
-  readonly version: string;
-  readonly state: 'AVAILABLE' | 'LOADING';
-  readonly status: { readonly error_code: 'OK' | 'UNAVAILABLE'; readonly error_message: string };
-};
+export function isAvailable(versions: readonly VersionState[] | undefined): boolean {
+  return versions?.some(({ state }) => state === 'AVAILABLE') ?? false;
+}
 
 /** TF Serving reports a model that is not ready with a success too; only one that does not exist is an error. */
-export async function modelStatus(model: ModelView, selector: Selector): Promise<VersionStatus[]> {
+export async function modelStatus(model: ModelView, selector: Selector): Promise<readonly VersionState[]> {
+  const own = await model.versionStates?.(selector);
+  if (own?.length) return own;
   const signature = await model.signature(selector).catch((error: unknown) => {
     if (error instanceof GatewayError && error.status >= 500) return undefined;
     throw error;

@@ -2,19 +2,21 @@ import { isUtf8 } from 'node:buffer';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
-import { isList } from '../../core/json.js';
+import { isList, isObject } from '../../core/json.js';
+import type { HttpRequest } from '../../core/message.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import type { Backend } from '../http.js';
+import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { opaqueOutput } from '../shared/handlers/documents.js';
 import { asAnswerTo, hasBatchAxis, itemOf, readItemReply } from '../shared/handlers/items.js';
 import { bytesOptionOf, isNamed } from '../shared/handlers/json-forms.js';
-import { uploadFormOf, writeParts, writeRaw } from '../shared/handlers/uploads.js';
+import { bodyTypeOf, uploadFormOf, writeParts, writeRaw } from '../shared/handlers/uploads.js';
 import { failureOf, jsonOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { dig } from '../shared/json/fields.js';
 import { requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
-import { backendPath } from './paths.js';
+import { backendPath, extraSegments } from './paths.js';
 
 export interface TorchserveOptions {
   readonly token?: string;
@@ -39,7 +41,9 @@ export function torchserveBackend({ token, envelope }: TorchserveOptions): Backe
 
   const isEnveloped = (request: InferRequest): boolean => ENVELOPE_FORMS.includes(formOf(request));
 
-  return {
+  const goesAsItIs = ({ body }: HttpRequest): boolean => !envelope || body.includes('"instances"');
+
+  return carrying({
     protocol: 'torchserve',
     operations: ['predict', 'explain', 'workflow'],
     versions: true,
@@ -47,7 +51,14 @@ export function torchserveBackend({ token, envelope }: TorchserveOptions): Backe
     defaultForm,
     keepsNull: () => true,
     oneRowPerCall: (request) => !isEnveloped(request) && hasBatchAxis(request),
-    canRelay: ({ body }) => !envelope || body.includes('"instances"'),
+    relays: (message) => (goesAsItIs(message) ? 'freely' : 'ifUnbound'),
+    carry(message) {
+      if (!goesAsItIs(message)) return undefined;
+      const isJson = bodyTypeOf(message) === 'application/json' && extraSegments(message.path) === '';
+      const json = isJson ? plainJson(message) : undefined;
+      return isObject(json) ? carryJson(message, json, { lists: [['instances']] }) : 'whole';
+    },
+    sessionHeader: 'ts_request_sequence_id',
     relaysQuery: true,
     relayHeaders: /^ts_request_sequence_/,
     headers: token === undefined ? undefined : { authorization: `Bearer ${token}` },
@@ -71,7 +82,7 @@ export function torchserveBackend({ token, envelope }: TorchserveOptions): Backe
     ready: async (_model, _selector, get) => (await get('/ping')).status === 200,
     // It answers 500 when any one model lacks workers and 400 to a bad token. Calls then fail with the true cause.
     healthy: async (get) => [200, 400, 500].includes((await get('/ping')).status),
-  };
+  });
 }
 
 function writeItem(request: InferRequest, form: string): HttpMessage {

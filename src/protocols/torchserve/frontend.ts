@@ -3,7 +3,6 @@ import { attempt, badRequest, quote } from '../../core/errors.js';
 import type { InferResponse, Operation, Payload } from '../../core/inference.js';
 import { isObject, type Json } from '../../core/json.js';
 import type { HttpReply, HttpRequest } from '../../core/message.js';
-import { commonRows } from '../../core/rows.js';
 import { JSON_ROWS } from '../../core/tensor.js';
 import type { Frontend, Route, RoutedMessage } from '../http.js';
 import { leniently, refuseQueryInputs } from '../shared/handlers/conventions.js';
@@ -12,7 +11,7 @@ import { asHandlerJson, BASE64 } from '../shared/handlers/json-forms.js';
 import { exceptionReply, PING } from '../shared/handlers/management.js';
 import { bodyTypeOf, modelNameField, readUpload } from '../shared/handlers/uploads.js';
 import { jsonReply, typedReply } from '../shared/http/messages.js';
-import { readItem, readRows, writePredictions } from '../shared/json/instances.js';
+import { readItem, readRows, writePredictions, writeRowwise } from '../shared/json/instances.js';
 import { MANAGEMENT_ROUTES } from './management.js';
 import { extraSegments, readsQuery } from './paths.js';
 
@@ -24,6 +23,8 @@ const versioned = (base: string, operation: Operation): Route[] =>
 
 /** Formats that TorchServe has no notion of, and that DJL and SageMaker choose by these headers. */
 const NEGOTIATED = /text\/csv|application\/x-npy|tensor\/|jsonl/i;
+
+const SESSION_HEADERS = ['ts_request_sequence_id', 'ts_request_sequence_start', 'ts_request_sequence_end'];
 
 export const torchserveFrontend: Frontend = {
   routes: [
@@ -38,11 +39,13 @@ export const torchserveFrontend: Frontend = {
   ],
 
   claim({ headers, body }) {
+    if (SESSION_HEADERS.some((name) => headers[name] !== undefined)) return 'certain';
     const negotiates = NEGOTIATED.test(`${headers['content-type']} ${headers.accept}`);
     return negotiates || /^\s*\{\s*"inputs"/.test(body.toString('latin1', 0, 64)) ? 'unlikely' : undefined;
   },
 
   modelName: modelNameField,
+  sessionHeaders: SESSION_HEADERS,
   decode: (routed) => leniently(() => readBody(routed)),
 
   encode(response, { form }, { operation }) {
@@ -72,17 +75,14 @@ function jsonBody(message: HttpRequest): Json | undefined {
 function readJson(json: Json): Payload {
   if (!isObject(json) || !json.has('instances')) return { form: 'json', ...readItem(json) };
   if (json.size > 1) throw badRequest('a body with "instances" can have no other key');
-  const rows = readRows(json.get('instances'), '"instances"');
-  if (rows.inputs[0]!.shape[0] === 0) throw badRequest('"instances" is empty; send at least one item');
-  return { form: 'instances', ...rows };
+  return { form: 'instances', byRow: 'usually', ...readRows(json.get('instances'), '"instances"') };
 }
 
 function envelopeReply(response: InferResponse, operation: Operation): HttpReply {
-  const { outputs, table, form } = response;
+  const { outputs, table, rowless, form } = response;
   // TorchServe's two envelopes differ in what they call explanations, so a backend's own word is kept.
   const key = operation === 'explain' && form !== 'predictions' ? 'explanations' : 'predictions';
-  const rowwise = table || (outputs.length > 1 && commonRows(outputs) !== undefined);
-  return jsonReply({ [key]: writePredictions({ outputs, table: rowwise }, BASE64) });
+  return jsonReply({ [key]: writeRowwise({ outputs, table, rowless }, BASE64) });
 }
 
 /** A lone file, string or JSON text is the whole body, and a string has no quotes. */

@@ -36,11 +36,14 @@ const modelMetadata = z.object({
 });
 const modelConfig = z.object({
   max_batch_size: z.int().min(0).optional(),
+  sequence_batching: z.object({}).optional(),
   input: z.array(z.object({ name: z.string(), optional: z.boolean().optional() })).optional(),
 });
 
-/** Words that mark something in a body which the gateway has to route by, refuse, repair or convert. */
-const NEEDS_READING = ['sequence_id', 'shared_memory', 'classification', '"BYTES"', 'FP16"', 'BF16"'];
+/** Words that mark something in a body which the gateway has to route by or refuse. An escaped letter may hide one. */
+const NEVER_RELAYED = ['sequence_id', 'shared_memory', '\\u005', '\\u006', '\\u007'];
+/** Those that mark something which it may be able to repair or convert. */
+const BETTER_READ = ['classification', '"BYTES"', 'FP16"', 'BF16"'];
 
 function modelPath(model: string, { version }: Selector): string {
   const base = `/v2/models/${encodeURIComponent(model)}`;
@@ -53,12 +56,14 @@ export const v2Backend: Backend = {
   path: (request) => `${modelPath(request.model, request)}/infer`,
   keepsNull: (datatype, signature) => datatype === 'BYTES' && isMlserver(signature),
 
-  canRelay(message, signature, renamed) {
-    // The reply names the model, so under another name it has to be rewritten.
-    if (renamed) return false;
+  relays(message, signature, renamed) {
     const binary = offersBinary(signature) || isKserve(signature);
-    if (!binary && message.headers[JSON_LENGTH_HEADER] !== undefined) return false;
-    return !mentions(message, binary ? NEEDS_READING : [...NEEDS_READING, 'binary_data']);
+    if (mentions(message, NEVER_RELAYED) || (!binary && message.headers[JSON_LENGTH_HEADER] !== undefined))
+      return 'never';
+    // The reply names the model, so under another name it is better rewritten.
+    return renamed || mentions(message, binary ? BETTER_READ : [...BETTER_READ, 'binary_data'])
+      ? 'ifUnbound'
+      : 'freely';
   },
 
   encode(request) {
@@ -104,6 +109,7 @@ export const v2Backend: Backend = {
       inputs: metadata?.inputs ?? [],
       outputs: metadata?.outputs ?? [],
       maxBatchSize: config?.max_batch_size,
+      sequences: config?.sequence_batching !== undefined,
       optionalInputs: config?.input?.filter((input) => input.optional).map((input) => input.name),
     });
   },

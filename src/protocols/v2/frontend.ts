@@ -1,4 +1,5 @@
 import { parseJson } from '../../codecs/json/read.js';
+import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { Payload, RequestedOutput } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
@@ -94,7 +95,8 @@ export const v2Frontend: Frontend = {
         parameters: wireParameters(response),
         outputs,
       }),
-      { binary: ({ name }) => binaryOutputs?.(name) ?? false },
+      // Only JSON can say that a value is null, except among floats, where that is NaN.
+      { binary: ({ name, datatype, nulls }) => (binaryOutputs?.(name) ?? false) && (!nulls || isFloat(datatype)) },
     );
     return { status: 200, ...message };
   },

@@ -56,7 +56,11 @@ export const v2GrpcBackend: GrpcBackend<InferMessage, InferReply> = {
     return toResponse(
       id || undefined,
       model_version || undefined,
-      readTensors(outputs, raw),
+      // A gateway may give both kinds of contents.
+      readTensors(
+        raw.length === outputs.length ? outputs.map((output) => ({ ...output, contents: undefined })) : outputs,
+        raw,
+      ),
       readParameters(parameters),
     );
   },
@@ -78,6 +82,7 @@ export const v2GrpcBackend: GrpcBackend<InferMessage, InferReply> = {
       inputs: metadata?.inputs.map(described) ?? [],
       outputs: metadata?.outputs.map(described) ?? [],
       maxBatchSize: config?.max_batch_size,
+      sequences: config?.sequence_batching !== undefined,
       optionalInputs: config?.input.filter((input) => input.optional).map((input) => input.name),
     });
   },

@@ -1,12 +1,14 @@
 import type { ModelView } from '../../core/catalog.js';
 import type { InferResponse } from '../../core/inference.js';
-import type { Selector } from '../../core/signature.js';
+import { rawOf } from '../../core/raw.js';
+import type { Selector, Signature } from '../../core/signature.js';
 import { labelOf } from '../../core/tensor.js';
 import type { GrpcFrontend, GrpcLookup, InferenceMethod, StreamMethod } from '../grpc.js';
 import { lookupMethod } from '../grpc.js';
 import { without } from '../shared/json/fields.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
+import { isKserve, isMlserver } from '../shared/v2/servers.js';
 import { refuseSharedMemory } from '../shared/v2/tensors.js';
 import type { InferMessage, InferReply } from './grpc-messages.js';
 import { readParameters, readTensors, rpc, toDims, writeParameters, writeTensors } from './grpc-messages.js';
@@ -85,22 +87,24 @@ function tensorMetadata({ shape, parameters, ...rest }: TensorMetadata) {
 }
 
 async function encodeReply(response: InferResponse, request: InferMessage, model: ModelView) {
-  const wantsRaw = request.raw_input_contents.length > 0 || (await isTriton(model, request));
-  const { messages, raw } = writeTensors(response.outputs, wantsRaw, writeParameters);
+  const sentRaw = request.raw_input_contents.length > 0;
+  const server = sentRaw ? undefined : await serverOf(model, request);
+  const { messages, raw } = writeTensors(response.outputs, sentRaw || server?.name === 'triton', writeParameters);
+  // Triton's clients read raw contents whatever they sent, and the others' typed ones. Either may be asking.
+  const needsBoth = raw.length === 0 && !isMlserver({ server }) && !isKserve({ server });
   return {
     model_name: model.name,
     model_version: response.version,
     id: request.id || response.id,
     parameters: writeParameters(wireParameters(response)),
     outputs: messages,
-    raw_output_contents: raw,
+    raw_output_contents: needsBoth ? response.outputs.map(rawOf) : raw,
   };
 }
 
-/** Triton answers even typed requests with raw contents, so its clients look nowhere else. */
-function isTriton(model: ModelView, { model_version }: InferMessage): Promise<boolean> {
+function serverOf(model: ModelView, { model_version }: InferMessage): Promise<Signature['server']> {
   return model.signature(selectorOf(model_version)).then(
-    ({ server }) => server?.name === 'triton',
-    () => false,
+    ({ server }) => server,
+    () => undefined,
   );
 }

@@ -4,7 +4,7 @@ import { type Datatype, isDatatype } from '../../core/datatype.js';
 import type { Signature } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
-import { isMlserver } from '../shared/v2/servers.js';
+import { isKserve, isMlserver } from '../shared/v2/servers.js';
 
 export const SERVER_METADATA = {
   name: 'tensorgate',
@@ -27,6 +27,7 @@ export type ModelConfig = {
   readonly max_batch_size: number;
   readonly input: readonly ConfigTensor[];
   readonly output: readonly ConfigTensor[];
+  readonly sequence_batching?: Record<string, never>;
 };
 
 /** Reported where a model has a batch axis but no limit: the gateway cuts up whatever is too large. */
@@ -41,7 +42,8 @@ export function modelConfig(model: ModelView, signature: Signature): ModelConfig
     data_type: configType(datatype),
     dims: batched ? shape.slice(1) : shape,
   });
-  const isOptional = (input: string) => signature.inputs.some((spec) => spec.name === input && spec.optional);
+  const isOptional = (input: string) =>
+    signature.inputs.some((spec) => spec.name === input && (spec.optional || spec.default !== undefined));
   return {
     name,
     // A client that sees an ensemble asks for its steps, which are not the gateway's to give.
@@ -50,6 +52,7 @@ export function modelConfig(model: ModelView, signature: Signature): ModelConfig
     max_batch_size: batched ? (signature.maxRows ?? UNLIMITED_BATCH) : 0,
     input: inputs.map((input) => ({ ...entry(input), optional: isOptional(input.name) })),
     output: outputs.map(entry),
+    sequence_batching: signature.sequences ? {} : undefined,
   };
 }
 
@@ -88,6 +91,7 @@ export interface Description {
   /** From Triton's model config. */
   readonly maxBatchSize?: number;
   readonly optionalInputs?: readonly string[];
+  readonly sequences?: boolean;
 }
 
 export function toSignature(description: Description): Signature {
@@ -98,7 +102,10 @@ export function toSignature(description: Description): Signature {
   });
   return {
     inputs: inputs.map((input) => ({ ...spec(input), optional: optionalInputs?.includes(input.name) })),
-    outputs: outputs.map(spec),
+    // With a batch size, Triton itself refuses an output whose first axis is not the batch.
+    outputs: outputs.map((output) => (maxBatchSize ? { rowAxis: 0, ...spec(output) } : spec(output))),
+    sequences: description.sequences || undefined,
+    advisory: isMlserver({ server }) || isKserve({ server }),
     table: inputs.length > 0 ? contentType === 'pd' : undefined,
     maxRows: maxBatchSize || undefined,
     anyName: isMlserver({ server }),

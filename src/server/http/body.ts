@@ -1,15 +1,11 @@
 import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
-import { deflate, gunzip, gzip, inflate } from 'node:zlib';
+import { deflate, gzip } from 'node:zlib';
 import Negotiator from 'negotiator';
-import { badRequest, GatewayError, quote } from '../../core/errors.js';
+import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
+import { GatewayError, quote } from '../../core/errors.js';
 import { type HttpHeaders, type HttpReply, joinChunks, lengthOf, wholeBody } from '../../core/message.js';
 
-const INFLATERS = new Map([
-  ['gzip', promisify(gunzip)],
-  ['x-gzip', promisify(gunzip)],
-  ['deflate', promisify(inflate)],
-]);
 const DEFLATERS = { gzip: promisify(gzip), deflate: promisify(deflate) };
 
 /** A smaller reply is compressed only for a caller that asks for one coding by name. */
@@ -21,25 +17,20 @@ export class BodyReader {
 
   read(stream: Readable, headers: HttpHeaders, maxBytes: number): Promise<Buffer> {
     if (Number(headers['content-length']) > maxBytes) return Promise.reject(tooLarge(maxBytes));
-    const coding = headers['content-encoding']?.trim().toLowerCase() || 'identity';
-    return coding === 'identity' ? this.#collect(stream, maxBytes) : this.#inflate(stream, coding, maxBytes);
+    const coding = codingOf(headers);
+    return coding === undefined ? this.#collect(stream, maxBytes) : this.#inflate(stream, coding, maxBytes);
   }
 
   async #inflate(stream: Readable, coding: string, maxBytes: number): Promise<Buffer> {
-    const inflater = INFLATERS.get(coding);
-    if (!inflater) {
+    if (!canInflate(coding)) {
       throw new GatewayError(
         'unsupported_media',
         `the Content-Encoding ${quote(coding)} is unknown; use gzip or deflate`,
       );
     }
-    const body = await this.#collect(stream, maxBytes);
-    if (body.length === 0) return body;
-    return inflater(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) => {
-      throw error.code === 'ERR_BUFFER_TOO_LARGE'
-        ? tooLarge(maxBytes)
-        : badRequest(`the body is not valid ${coding} data`);
-    });
+    const body = await inflated(await this.#collect(stream, maxBytes), coding, maxBytes);
+    if (!body) throw tooLarge(maxBytes);
+    return body;
   }
 
   #collect(stream: Readable, maxBytes: number): Promise<Buffer> {

@@ -1,15 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { lazily } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import type { HeaderLookup } from '../../core/message.js';
 import { type HttpHeaders, type HttpReply, type HttpRequest, NO_BODY } from '../../core/message.js';
-import type { InferenceRoute, LookupRoute, RoutedMessage } from '../../protocols/http.js';
+import type { Frontend, InferenceRoute, LookupRoute, RoutedMessage } from '../../protocols/http.js';
 import type { Call, Handler } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { BodyReader, compressed } from './body.js';
 import { modelInBody, namedModel, namedVersion, noModel } from './model-name.js';
-import { type Candidate, pickDialect, Router } from './router.js';
+import { type Candidate, guestOf, pickDialect, Router } from './router.js';
 
 /** An HTTP request whose body has not been read yet, from a socket or from `fetch`. */
 export interface HttpInput {
@@ -77,7 +78,7 @@ class HttpHandler implements Handler<HttpReply> {
       possible.length > 0
         ? pickDialect(possible, this.#message(possible, NO_BODY), undefined).dialect
         : this.router.dialectAt(this.#path);
-    return error.reply ? (http.relayedError?.(error, this.#path) ?? error.reply) : http.error(error);
+    return error.reply ? (http.relayedError?.(error, this.#path) ?? error.reply) : http.error(error, this.#path);
   }
 
   #noRoute(): GatewayError {
@@ -140,15 +141,23 @@ class HttpHandler implements Handler<HttpReply> {
     }
     const chosen = this.#choose(candidates, message, model.protocol);
     const { dialect, route, label } = chosen;
-    const frontend = dialect.http;
     call.countAgainst(model, dialect.name);
-
-    const { operation } = route as InferenceRoute;
+    const { operation, hostsGuests } = route as InferenceRoute;
+    const { name: protocol, http: frontend } = (hostsGuests && guestOf(message, model.protocol)) || dialect;
     const routed: RoutedMessage = { message, operation, model, maxBytes: call.deployment.settings.server.maxBodySize };
     const payload = lazily(() => frontend.decode(routed));
     const version = namedVersion(chosen, message);
     const size = message.body.length;
-    const unbound = { protocol: dialect.name, operation, version, label, message, size, payload };
+    const unbound = {
+      protocol,
+      operation,
+      version,
+      label,
+      message,
+      session: sessionOf(dialect.http, message),
+      size,
+      payload,
+    };
     const response = await call.infer(model, unbound);
 
     let reply = response.relay ?? frontend.encode(response, await payload(), routed);
@@ -156,4 +165,11 @@ class HttpHandler implements Handler<HttpReply> {
     const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
     return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
   }
+}
+
+/** A request that opens a session has no id yet, so any replica may be its home. */
+function sessionOf({ sessionHeaders }: Frontend, { headers }: HttpRequest): string | undefined {
+  if (!sessionHeaders?.some((name) => headers[name] !== undefined)) return undefined;
+  const id = headers[sessionHeaders[0]!];
+  return id && id !== 'NEW_SESSION' ? id : randomUUID();
 }

@@ -58,7 +58,7 @@ describe('the pages', () => {
     expect(composed.body).toBe('{"inputs":[[1.5]]}');
     expect(composed.curl).toContain('http://127.0.0.1:1/prefix/mlflow/');
     for (const [sent, status, cause] of [
-      [draft({ row: '{"y":[1]}' }), 400, '"x"'],
+      [draft({ row: '{"y":[1],"z":2}' }), 400, '"x"'],
       [draft({ row: '1' }, 'soap'), 400, 'protocol'],
       ['{', 400, 'entry'],
       [draft({ row: ' '.repeat(2000) }), 413, 'limit'],

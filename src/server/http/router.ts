@@ -106,3 +106,8 @@ export function pickDialect(
     candidates[0]!
   );
 }
+
+/** The protocol of a body that came by a route for any container's bodies, where that is not the route's own. */
+export function guestOf(message: HttpRequest, backend: string | undefined): Dialect | undefined {
+  return DIALECTS.find(({ name, http }) => http.claimAsGuest?.(message, name === backend));
+}

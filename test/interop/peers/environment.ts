@@ -20,6 +20,7 @@ export type EnvironmentName =
   | 'mlflow1'
   | 'mlserver'
   | 'perf-analyzer'
+  | 'sagemaker'
   | 'seldon'
   | 'torchserve'
   | 'triton';

@@ -5,6 +5,7 @@ export { startMlflow, startMlflow1 } from './mlflow.js';
 export { startAlibiDetect, startMlserver } from './mlserver.js';
 export { forestOnnx } from './models.js';
 export { freePorts, type Peer, startPeer } from './process.js';
+export { startSagemaker } from './sagemaker.js';
 export { startSeldon } from './seldon.js';
 export { grpcurl, perfAnalyzer } from './tools.js';
 export { resnet, startTorchserve } from './torchserve.js';

@@ -3,7 +3,7 @@ import { environment } from './environment.js';
 import { buildModels, type ForestExpected, readExpected } from './models.js';
 import { freePorts, HOST, type Peer, startPeer } from './process.js';
 
-export type MlflowModel = 'forest' | 'table' | 'dtypes';
+export type MlflowModel = 'forest' | 'table' | 'dtypes' | 'mirror' | 'typed-mirror';
 
 export interface MlflowOptions {
   /** Server processes; 1 by default. */
@@ -28,7 +28,7 @@ export function startMlflow1(model: MlflowModel = 'forest', options: MlflowOptio
 
 async function serve(name: 'mlflow' | 'mlflow1', model: MlflowModel, options: MlflowOptions): Promise<MlflowPeer> {
   const env = await environment(name);
-  const built = await buildModels(name, 'build_mlflow.py', ['iris.py']);
+  const built = await buildModels(name, 'build_mlflow.py', ['iris.py', 'mirror.py']);
   const { port } = await freePorts('port');
   const flags = { 'model-uri': join(built, model), host: HOST, port, workers: options.workers ?? 1 };
   const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);

@@ -41,6 +41,8 @@ const MODELS = {
   'mlflow-forest': { implementation: 'mlserver_mlflow.MLflowRuntime', file: 'mlflow/forest' },
   'mlflow-table': { implementation: 'mlserver_mlflow.MLflowRuntime', file: 'mlflow/table' },
   echo: { implementation: 'mlserver_runtimes.Echo', file: '.' },
+  mirror: { implementation: 'mlserver_runtimes.Mirror', file: '.' },
+  'typed-mirror': { implementation: 'mlserver_runtimes.Mirror', file: '.' },
   onnx: { implementation: 'mlserver_runtimes.Onnx', file: '.' },
 };
 
@@ -50,16 +52,18 @@ interface ModelSettings {
   name: string;
   implementation: string;
   parameters: { uri: string };
+  inputs?: { name: string; datatype: string; shape: number[] }[];
 }
 
 export async function startMlserver(options: MlserverOptions = {}): Promise<MlserverPeer<MlserverExpected>> {
-  const built = await buildModels('mlserver', 'build_mlserver.py', ['iris.py', 'build_mlflow.py']);
+  const built = await buildModels('mlserver', 'build_mlserver.py', ['iris.py', 'mirror.py', 'build_mlflow.py']);
   const names = options.models ?? (Object.keys(MODELS) as MlserverModel[]);
   const models: ModelSettings[] = [];
   for (const name of names) {
     const { implementation, file } = MODELS[name];
     const uri = name === 'onnx' ? (options.onnxPath ?? (await forestOnnx()).path) : join(built, file);
-    models.push({ name, implementation, parameters: { uri } });
+    const inputs = name === 'typed-mirror' ? [{ name: 'x', datatype: 'FP32', shape: [-1, -1] }] : undefined;
+    models.push({ name, implementation, parameters: { uri }, inputs });
   }
   return serve('mlserver', models, await readExpected(built), options);
 }

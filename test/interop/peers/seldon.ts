@@ -3,7 +3,7 @@ import { environment, PEERS_DIR } from './environment.js';
 import { buildModels, type ForestExpected, readExpected } from './models.js';
 import { freePorts, type Peer, startPeer } from './process.js';
 
-const CLASSES = { forest: 'seldon_models.Forest', echo: 'seldon_models.Echo' };
+const CLASSES = { forest: 'seldon_models.Forest', echo: 'seldon_models.Echo', mirror: 'seldon_models.Mirror' };
 
 /** The Seldon Core v1 Python microservice, over REST. It holds one model. */
 export async function startSeldon(

@@ -4,7 +4,7 @@ import { environment } from './environment.js';
 import { buildModels, readExpected } from './models.js';
 import { freePorts, HOST, type Peer, startPeer } from './process.js';
 
-const HANDLERS = ['torchserve_double.py', 'torchserve_describe.py', 'torchserve_workflow.py'];
+const HANDLERS = ['torchserve_double.py', 'torchserve_describe.py', 'torchserve_mirror.py', 'torchserve_workflow.py'];
 
 export interface TorchserveOptions {
   /** Also serves `resnet`, whose weights are downloaded from Hugging Face on first use. */
@@ -14,6 +14,8 @@ export interface TorchserveOptions {
   /** The server-wide request envelope. */
   envelope?: 'json' | 'kserve';
   tokenAuth?: boolean;
+  /** Serves `mirror` in place of the usual models. */
+  mirror?: boolean;
 }
 
 export interface TorchservePeer extends Peer {
@@ -49,7 +51,8 @@ export async function resnet(): Promise<Resnet> {
 export async function startTorchserve(options: TorchserveOptions = {}): Promise<TorchservePeer> {
   const env = await environment('torchserve');
   const built = await buildModels('torchserve', 'build_torchserve.py', HANDLERS);
-  const archives: Record<string, string> = { double: join(built, 'double.mar'), describe: join(built, 'describe.mar') };
+  const names = options.mirror ? ['mirror'] : ['double', 'describe'];
+  const archives = Object.fromEntries(names.map((name) => [name, join(built, `${name}.mar`)]));
   if (options.resnet) archives.resnet = (await resnet()).marPath;
   const ports = await freePorts('inference', 'management', 'metrics', 'grpc', 'grpcManagement');
   const managementUrl = `http://${HOST}:${ports.management}`;

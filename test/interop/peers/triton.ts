@@ -46,6 +46,15 @@ const MODELS = {
     outputs: EVERY_TYPE.map(([name, datatype, dims]) => [`${name}_out`, datatype, dims]),
   },
   text: { maxBatchSize: 8, inputs: [['text', 'STRING', [1]]], outputs: [['echo', 'STRING', [1]]] },
+  mirror: {
+    maxBatchSize: 32,
+    inputs: [
+      ['x', 'FP32', [-1]],
+      ['n', 'INT64', [-1]],
+      ['s', 'STRING', [-1]],
+    ],
+    outputs: [['seen', 'STRING', [1]]],
+  },
   total: { maxBatchSize: 0, inputs: [['x', 'FP32', [-1]]], outputs: [['sum', 'FP32', [1]]] },
 } satisfies Record<string, ModelConfig>;
 
@@ -110,7 +119,12 @@ export async function startTriton(
           `--grpc-port=${ports.grpc}`,
           '--allow-metrics=false',
         ],
-        env: { ...env.variables, PYTHONPATH: packages, LD_LIBRARY_PATH: libraries, FOREST_ONNX: forest.path },
+        env: {
+          ...env.variables,
+          PYTHONPATH: [packages, join(PEERS_DIR, 'python')].join(':'),
+          LD_LIBRARY_PATH: libraries,
+          FOREST_ONNX: forest.path,
+        },
       };
     },
   });

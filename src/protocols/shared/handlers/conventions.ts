@@ -48,9 +48,11 @@ export async function leniently<T>(read: () => T | Promise<T>): Promise<T> {
 }
 
 /** These servers hand query pairs to the handler, for which a tensor model has no place. */
+export function queryInputOf(query: string | undefined): string | undefined {
+  return query ? [...new URLSearchParams(query).keys()].find((key) => !ROUTING_PARAMETERS.includes(key)) : undefined;
+}
+
 export function refuseQueryInputs({ query }: HttpRequest): void {
-  const name = query
-    ? [...new URLSearchParams(query).keys()].find((key) => !ROUTING_PARAMETERS.includes(key))
-    : undefined;
+  const name = queryInputOf(query);
   if (name !== undefined) throw unreadable(`the query parameter ${quote(name)} cannot reach this model; remove it`);
 }

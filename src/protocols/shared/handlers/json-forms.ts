@@ -2,11 +2,14 @@ import { rowLists, type ViewOptions } from '../../../codecs/json/from-tensor.js'
 import { jsonRows } from '../../../codecs/json/to-tensor.js';
 import type { Writable } from '../../../codecs/json/write.js';
 import { badRequest, quote } from '../../../core/errors.js';
-import type { InferRequest, InferResponse, Payload } from '../../../core/inference.js';
+import type { Carriage, InferRequest, InferResponse, Payload } from '../../../core/inference.js';
 import { isList, isObject, type Json } from '../../../core/json.js';
+import type { HttpRequest } from '../../../core/message.js';
 import { commonRows } from '../../../core/rows.js';
 import { BINARY, type Tensor } from '../../../core/tensor.js';
 import type { RoutedMessage } from '../../http.js';
+import { columnsAt } from '../carry/envelope.js';
+import { carryJson, plainJson } from '../carry/request.js';
 import { objectAt, optional, without } from '../json/fields.js';
 import {
   readColumns,
@@ -17,6 +20,7 @@ import {
   writeColumns,
   writePredictions,
   writeRows,
+  writeRowwise,
 } from '../json/instances.js';
 import { isOneRow, withoutStockName } from './conventions.js';
 import { itemOf } from './items.js';
@@ -69,8 +73,17 @@ async function readLayout(json: Json, routed: RoutedMessage): Promise<Payload> {
 
 async function readList(json: Json, where: string, routed: RoutedMessage): Promise<Payload> {
   const rows = readRows(json, where);
-  if (rows.inputs[0]!.shape[0] === 0) throw badRequest(`${where} is an empty list; send at least one row`);
-  return !rows.named && (await isOneRow(rows.inputs, routed)) ? readItem(json) : rows;
+  const isItem = !rows.named && rows.inputs[0]!.shape[0] !== 0 && (await isOneRow(rows.inputs, routed));
+  return isItem ? readItem(json) : { byRow: 'usually', ...rows };
+}
+
+/** The rows of a body in one of these forms, for a handler of the caller's own protocol. */
+export function carryJsonForm(message: HttpRequest): Carriage | 'whole' {
+  const json = plainJson(message);
+  if (json === undefined) return 'whole';
+  const key = isObject(json) ? ['inputs', 'instances'].find((name) => json.has(name)) : undefined;
+  if (key === undefined) return carryJson(message, json, { lists: isList(json) ? [[]] : [] });
+  return carryJson(message, json, { lists: columnsAt(json, key) });
 }
 
 /** Whether even a lone input goes under its name. */
@@ -132,9 +145,8 @@ export function readRowsReply(json: Json | undefined): InferResponse | undefined
 
 /** Wraps the answer in `predictions` as a backend of the caller's protocol did, or else as `wrap` says. */
 export function writeJsonReply(response: InferResponse, wrap: boolean): Writable {
-  const { outputs, form, item, table, extras = [] } = response;
+  const { form, item, extras = [] } = response;
   if (form === undefined ? !wrap : form !== 'predictions') return writePredictions(response, BASE64);
-  const rowwise = !item && outputs.length > 1 && commonRows(outputs) !== undefined;
-  const predictions = writePredictions({ ...response, table: table || rowwise }, BASE64);
+  const predictions = item ? writePredictions(response, BASE64) : writeRowwise(response, BASE64);
   return new Map([['predictions', predictions], ...extras]);
 }

@@ -56,7 +56,9 @@ export async function withHandlerHeaders(payload: Payload, routed: RoutedMessage
   if ((await signatureOf(routed)).inputs.length === 0) extras.set('accept', accept);
   const attributes = routed.message.headers[CUSTOM_ATTRIBUTES];
   if (attributes !== undefined) extras.set(CUSTOM_ATTRIBUTES, attributes);
-  return extras.size > 0 ? { ...payload, extras } : payload;
+  const byRow =
+    accept === CSV || accept.includes('jsonl') ? 'always' : accept === JSON_TYPE ? payload.byRow : undefined;
+  return { ...payload, byRow, extras: extras.size > 0 ? extras : undefined };
 }
 
 /** A request's message: `own` if its form is one of the protocol's own, else an upload or JSON. */

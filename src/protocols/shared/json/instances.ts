@@ -23,7 +23,7 @@ export function readRows(json: Json | undefined, where: string): Inputs {
 
 /** An object gives a tensor per key, anything else one unnamed tensor. */
 export function readColumns(json: Json): Inputs {
-  if (!isObject(json) || isB64(json) || json.size === 0 || json.has('')) return { inputs: [inferTensor('', json)] };
+  if (!isObject(json) || isB64(json) || json.has('')) return { inputs: [inferTensor('', json)] };
   return { inputs: Array.from(json, ([name, value]) => inferTensor(name, value)), named: true };
 }
 
@@ -64,6 +64,13 @@ export function writeColumns(tensors: readonly Tensor[], named: boolean | undefi
 export function writePredictions(response: InferResponse, options?: ViewOptions): Writable {
   const { outputs, table, item, form } = response;
   return table && !item ? writeRows(outputs, true, options) : writeColumns(outputs, table || form === 'named', options);
+}
+
+/** The same, with an entry per row wherever the outputs allow that. */
+export function writeRowwise(response: InferResponse, options?: ViewOptions): Writable {
+  const { outputs, table, rowless } = response;
+  const zips = outputs.length > 1 && !rowless && commonRows(outputs) !== undefined;
+  return writePredictions(zips && !table ? { ...response, table: true } : response, options);
 }
 
 /** Calls unnamed tensors by their position. */

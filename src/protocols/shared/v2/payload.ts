@@ -1,8 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { badRequest } from '../../../core/errors.js';
-import type { InferResponse, Payload, RequestedOutput } from '../../../core/inference.js';
+import type { InferRequest, InferResponse, Payload, RequestedOutput } from '../../../core/inference.js';
 import type { Json, JsonObject } from '../../../core/json.js';
-import type { Signature } from '../../../core/signature.js';
 import { isColumn } from '../../../core/table.js';
 import { isBytes, JSON_ROWS, type Tensor } from '../../../core/tensor.js';
 import { without } from '../json/fields.js';
@@ -18,7 +16,6 @@ export function toPayload(
   outputs: readonly RequestedOutput[] | undefined,
   parameters: JsonObject | undefined,
 ): Payload {
-  if (inputs.length === 0) throw badRequest('"inputs" is empty; send at least one tensor');
   requireUniqueNames(inputs, 'input');
   if (outputs) requireUniqueNames(outputs, 'output');
   const table = isTable(parameters);
@@ -55,10 +52,10 @@ export function wireParameters(message: { parameters?: JsonObject; table?: unkno
 }
 
 /** A request's inputs with the names and the codec marks that the server needs to decode them. */
-export function wireInputs(request: Payload & { signature: Signature }): readonly Tensor[] {
+export function wireInputs(request: InferRequest): readonly Tensor[] {
   const inputs = withNames(request.inputs, request.table ? '' : 'input-');
   // Under MLServer's default codec, text is taken for fixed-width bytes.
-  if (!isMlserver(request.signature) || request.parameters?.has('content_type')) return inputs;
+  if (request.asSent || !isMlserver(request.signature) || request.parameters?.has('content_type')) return inputs;
   return inputs.map((tensor) => {
     if (!isBytes(tensor.data) || tensor.parameters?.has('content_type') || !isColumn(tensor.shape)) return tensor;
     if (isBinary(tensor)) return tensor;

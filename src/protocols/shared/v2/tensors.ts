@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { parseJson } from '../../../codecs/json/read.js';
 import { readTensor } from '../../../codecs/json/to-tensor.js';
 import { DATATYPES, isDatatype } from '../../../core/datatype.js';
-import { badRequest, quote } from '../../../core/errors.js';
+import { badRequest, GatewayError, quote } from '../../../core/errors.js';
 import { isList, type Json, type JsonObject } from '../../../core/json.js';
 import type { HttpMessage } from '../../../core/message.js';
 import { tensorFromRaw } from '../../../core/raw.js';
@@ -79,6 +79,7 @@ export function withParameters(tensor: Tensor, parameters: JsonObject | undefine
 
 export function refuseSharedMemory(parameters: JsonObject | undefined, where: string): void {
   if (parameters?.has('shared_memory_region')) {
-    throw badRequest(`${where} refers to shared memory, which cannot cross a proxy; send the data itself`);
+    const message = `${where} refers to shared memory, which cannot cross a proxy; send the data itself`;
+    throw new GatewayError('bad_request', message, { final: true });
   }
 }

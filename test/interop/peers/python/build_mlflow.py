@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import cloudpickle
+import mirror
 import mlflow.pyfunc
 import mlflow.sklearn
 import numpy as np
@@ -35,6 +36,19 @@ class Dtypes(mlflow.pyfunc.PythonModel):
         return [{"container": type(model_input).__name__, "dtypes": dtypes}] * rows
 
 
+class Mirror(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input):
+        return mirror.mirror(model_input)
+
+
+def mirror_signature():
+    columns = [ColSpec("long", "a"), ColSpec("double", "b"), ColSpec("string", "c")]
+    if not mlflow.__version__.startswith("1."):
+        kinds = {"d": "datetime", "e": types.schema.Array(types.DataType.string), "f": "boolean"}
+        columns += [ColSpec(kind, name, required=False) for name, kind in kinds.items()]
+    return ModelSignature(Schema(columns))
+
+
 def table_signature():
     inputs = Schema([ColSpec("long", "age"), ColSpec("double", "income"), ColSpec("string", "city")])
     outputs = Schema([ColSpec("double", "score"), ColSpec("string", "city")])
@@ -55,6 +69,8 @@ def save_models(root, forest):
     )
     mlflow.pyfunc.save_model(str(root / "table"), python_model=Table(), signature=table_signature(), **common)
     mlflow.pyfunc.save_model(str(root / "dtypes"), python_model=Dtypes(), **common)
+    mlflow.pyfunc.save_model(str(root / "mirror"), python_model=Mirror(), **common)
+    mlflow.pyfunc.save_model(str(root / "typed-mirror"), python_model=Mirror(), signature=mirror_signature(), **common)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ dag:
   second: [summarize]
 """
 
-for name in ("double", "describe"):
+for name in ("double", "describe", "mirror"):
     flags = [f"--model-name={name}", "--version=1.0", f"--handler={HERE}/torchserve_{name}.py"]
     subprocess.run(["torch-model-archiver", *flags], check=True)
 

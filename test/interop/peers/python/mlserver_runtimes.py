@@ -1,6 +1,7 @@
 """Custom MLServer runtimes."""
 
 import onnxruntime
+from mirror import mirror_tensors
 from mlserver import MLModel
 from mlserver.codecs import Base64Codec, DatetimeCodec, NumpyCodec, StringCodec
 from mlserver.types import InferenceResponse
@@ -19,6 +20,15 @@ class Echo(MLModel):
             codec = CODECS[getattr(tensor.parameters, "content_type", None) or "np"]
             outputs.append(codec.encode_output(tensor.name, codec.decode_input(tensor), use_bytes=False))
         return InferenceResponse(model_name=self.name, outputs=outputs)
+
+
+class Mirror(MLModel):
+    """Reports each input as its codec decodes it."""
+
+    async def predict(self, payload):
+        tensors = {tensor.name: self.decode(tensor, default_codec=NumpyCodec) for tensor in payload.inputs}
+        rows = mirror_tensors(tensors).ravel().tolist()
+        return InferenceResponse(model_name=self.name, outputs=[StringCodec.encode_output("seen", rows, use_bytes=False)])
 
 
 class Onnx(MLModel):

@@ -1,6 +1,7 @@
 """Model classes for the Seldon microservice."""
 
 from iris import train_forest
+from mirror import mirror
 
 
 class Forest:
@@ -36,3 +37,9 @@ class Echo:
         if isinstance(X, str) and X == "fail":
             raise ValueError("asked to fail")
         return X
+
+
+class Mirror:
+    def predict(self, X, names, meta=None):
+        rows = mirror(X)
+        return [f"{list(names)} {row}" for row in rows] if isinstance(rows, list) else rows

@@ -1,4 +1,4 @@
-"""Runs the KServe model server with two models."""
+"""Runs the KServe model server with three models."""
 
 import kserve
 import numpy as np
@@ -7,6 +7,7 @@ from grpc.aio._server import Server as GrpcServer
 from iris import train_forest
 from kserve.errors import InferenceError
 from kserve.utils.utils import get_predict_input, get_predict_response
+from mirror import mirror
 
 
 class Forest(kserve.Model):
@@ -56,6 +57,19 @@ class Echo(kserve.Model):
         )
 
 
+class Mirror(kserve.Model):
+    """Reports the instances as KServe's own runtimes would be given them."""
+
+    def __init__(self):
+        super().__init__("mirror")
+        self.ready = True
+
+    def predict(self, payload, headers=None):
+        given = get_predict_input(payload)
+        # A frame of one-row frames has the index 0 in every row.
+        return {"predictions": mirror(given.reset_index(drop=True) if hasattr(given, "columns") else given)}
+
+
 def listen_on_loopback():
     """KServe listens on every interface and has no setting for the address."""
     configure, add_port = uvicorn.Config.__init__, GrpcServer.add_insecure_port
@@ -65,4 +79,4 @@ def listen_on_loopback():
 
 if __name__ == "__main__":
     listen_on_loopback()
-    kserve.ModelServer().start([Forest(), Echo()])
+    kserve.ModelServer().start([Forest(), Echo(), Mirror()])

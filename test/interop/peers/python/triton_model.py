@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import triton_python_backend_utils as triton
+from mirror import mirror_tensors
 
 
 def load_forest():
@@ -33,6 +34,7 @@ PER_REQUEST = {
     "double": lambda inputs: {"y": inputs["x"] * 2},
     "types": lambda inputs: {f"{name}_out": array for name, array in inputs.items()},
     "text": text,
+    "mirror": lambda inputs: {"seen": mirror_tensors(dict(sorted(inputs.items())))},
     "total": lambda inputs: {"sum": inputs["x"].sum(keepdims=True)},
 }
 

@@ -1,0 +1,45 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { environment, PEERS_DIR } from './environment.js';
+import { freePorts, HOST, type Peer, startPeer } from './process.js';
+
+/** What runs inside AWS's framework containers: the inference toolkit on Multi Model Server, here with a mirror. */
+export async function startSagemaker(): Promise<Peer> {
+  const env = await environment('sagemaker');
+  const ports = await freePorts('inference', 'management');
+  const url = `http://${HOST}:${ports.inference}`;
+  return startPeer({
+    name: 'sagemaker',
+    version: env.version('sagemaker-inference'),
+    port: ports.inference,
+    async prepare(dir) {
+      await mkdir(join(dir, 'store/model'), { recursive: true });
+      const properties = {
+        inference_address: url,
+        management_address: `http://${HOST}:${ports.management}`,
+        model_store: join(dir, 'store'),
+        load_models: `model=${join(dir, 'store/model')}`,
+        default_service_handler: `${join(PEERS_DIR, 'python/sagemaker_mirror.py')}:handle`,
+        default_workers_per_model: 1,
+        decode_input_request: false,
+      };
+      await writeFile(
+        join(dir, 'config.properties'),
+        Object.entries(properties)
+          .map(([key, value]) => `${key}=${value}\n`)
+          .join(''),
+      );
+      const command = [env.bin('multi-model-server'), '--start', '--foreground', '--mms-config=config.properties'];
+      return { command, env: { ...env.variables, TEMP: dir, SAGEMAKER_BASE_DIR: dir } };
+    },
+    async ready() {
+      const reply = await fetch(`${url}/invocations`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: '[1]',
+      });
+      await reply.arrayBuffer();
+      return reply.ok;
+    },
+  });
+}
