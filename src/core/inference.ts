@@ -88,8 +88,7 @@ export interface InferRequest extends Payload, Selector {
     };
   /** Calls share a batch or a cache entry only if this is equal. */
   readonly likeness?: string;
-  /** The tensors are those of a caller of the backend's own protocol, who has marked them as it wanted. */
-  readonly asSent?: boolean;
+
   /** Neither the caller nor the config chose `form`, so the backend may try another. */
   readonly formIsGuess?: boolean;
 }

@@ -245,3 +245,30 @@ describe('the command', () => {
     expect(code).toBe(0);
   });
 });
+
+test.each([
+  ['a list of finds', 'detector', true, 'an output does not have one entry per row'],
+  [
+    'a trimmed embedding',
+    'pooled',
+    { padding: { values: { x: 0 }, buckets: [4, 16], trim: ['pooled', 'tokens'] } },
+    'padding changes',
+  ],
+])('%s is found unsafe', async (_, name, batching, reason) => {
+  expect((await check(onnx(name), { batching })).batching).toMatchObject({
+    verdict: 'unsafe',
+    reason: expect.stringContaining(reason),
+  });
+});
+
+test('dates are tried in spellings that a model may read by their company', async () => {
+  // As pandas does: one day past the twelfth settles the format of the whole column.
+  const hours = ({ inputs: [{ data }] }) => data.map((day) => Date.parse(day.split('/').reverse().join('-')) / 36e5);
+  const dayFirst = ({ inputs: [{ data }] }) => data.some((day) => Number(day.slice(0, 2)) > 12);
+  const v2 = await startV2((request) => {
+    const data = hours(request).map((hour) => (dayFirst(request) ? hour : -hour));
+    return { outputs: [{ name: 'y', datatype: 'FP64', shape: [data.length], data }] };
+  });
+  const { batching } = await check(v2.backend, { batching: true, example: { day: '03/01/2024' } });
+  expect(batching).toMatchObject({ verdict: 'unsafe' });
+});

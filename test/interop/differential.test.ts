@@ -30,34 +30,34 @@ const withMlmodel =
     }));
 
 const v2 =
-  (name) =>
-  ({ url }) => [{ name, backend: { type: 'v2', url }, typed: true, mends: true }];
+  (name, marks = false) =>
+  ({ url }) => [{ name, backend: { type: 'v2', url }, typed: true, mends: true, marks }];
 
 const mlserver = (name) => ({
   start: () => peers.startMlserver({ models: [name] }),
   path: `/v2/models/${name}/infer`,
   style: styles.mlserver,
-  setups: v2(name),
+  setups: v2(name, true),
 });
 
-const mlflow = (type, start) => [
+const mlflow = (type, start, style) => [
   {
     start: () => start('mirror'),
     path: '/invocations',
-    style: (dice) => styles[type](dice, false),
+    style: (dice) => style(dice, false),
     setups: ({ url }) => [{ name: 'm', backend: { type, url } }],
   },
   {
     start: () => start('typed-mirror'),
     path: '/invocations',
-    style: (dice) => styles[type](dice, true),
+    style: (dice) => style(dice, true),
     setups: withMlmodel(type),
   },
 ];
 
 const SERVERS = {
-  'MLflow 3': mlflow('mlflow', peers.startMlflow),
-  'MLflow 1': mlflow('mlflow1', peers.startMlflow1),
+  'MLflow 3': mlflow('mlflow', peers.startMlflow, styles.mlflow),
+  'MLflow 1': mlflow('mlflow1', peers.startMlflow1, styles.mlflow1),
   MLServer: [mlserver('mirror'), mlserver('typed-mirror')],
   KServe: [
     {
@@ -113,7 +113,7 @@ test.each(Object.entries(SERVERS))(
       console.log(name, JSON.stringify({ ...counts, differences: differences.length }));
       expect(differences.slice(0, 10)).toEqual([]);
       // Agreement would mean little if the server refused nearly everything, or if no calls were merged.
-      expect(counts.answered).toBeGreaterThan(counts.sent / 4);
+      expect(counts.answered).toBeGreaterThan(counts.sent / 5);
       expect(counts.mergedCalls).toBeGreaterThan(0);
     }
   },

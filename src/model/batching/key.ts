@@ -38,7 +38,7 @@ function isDocument({ mediaType }: Tensor): boolean {
 /** Everything about a call that its backend can see, except its tensors' data and its ids. */
 export function callKey(request: InferRequest, { forwarded }: Context): string {
   const { operation, version, label, signatureName, table, form, named, parameters, outputs, extras, index } = request;
-  let key = `${operation} ${table} ${form} ${named} ${index !== undefined} ${request.asSent} ${request.likeness}`;
+  let key = `${operation} ${table} ${form} ${named} ${index !== undefined} ${request.likeness}`;
   if ((version ?? label ?? signatureName ?? parameters ?? outputs ?? extras) !== undefined) {
     const wanted = outputs?.map((output) => [output.name, output.parameters ?? null]);
     key += jsonText({ version, label, signatureName, parameters, wanted, extras });

@@ -52,8 +52,7 @@ export class Binder {
       index: native ? payload.index : undefined,
       extras: native ? payload.extras : undefined,
       maxRows: signature.maxRows,
-      // Only strings get marks from the gateway, so other tensors can share a call with those of bridged callers.
-      asSent: asSent && inputs.some(({ datatype }) => datatype === 'BYTES'),
+
       formIsGuess: false,
       likeness: undefined,
     };

@@ -240,13 +240,6 @@ function blamesInput(error: unknown): error is GatewayError {
 
 /** Whether the backend would now get something other than what it refused. */
 function wasMended({ inputs: sent, form }: Payload, { inputs, maxRows = Infinity, signature }: InferRequest): boolean {
-  // Strings that name no codec get one.
-  if (
-    signature.server &&
-    signature.advisory &&
-    sent.some(({ datatype, parameters }) => datatype === 'BYTES' && !parameters)
-  )
-    return true;
   if (signature.inputs.length === 0) return false;
   // A spreadsheet's dialect of CSV leaves no trace in its columns.
   if (form === 'csv' || (commonRows(inputs) ?? 0) > maxRows) return true;

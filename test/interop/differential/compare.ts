@@ -10,6 +10,12 @@ const CROWD = 10;
 export const DELIBERATE = {
   'Corrupted value': (theirs, ours) =>
     theirs.status === 200 && ours.status === 400 && /is not a valid (U?INT|FP|BOOL)/.test(ours.text),
+  'Unmarked strings': (_, ours, { marks, body }) =>
+    marks &&
+    ours.status === 200 &&
+    JSON.parse(body.replace(/NaN|Infinity/g, '0')).inputs.some(
+      ({ datatype, parameters }) => datatype === 'BYTES' && !parameters,
+    ),
   'Clearer refusal': (theirs, ours) => theirs.status >= 400 && ours.status === 400,
   "Model's failure": (theirs, ours, { typed }) => typed && theirs.status >= 500 && ours.status === 502,
   'Mended request': (theirs, ours, { mends }) => mends && theirs.status >= 400 && ours.status === 200,
@@ -30,7 +36,7 @@ function meaningOf({ status, text }) {
 
 /**
  * Sends `count` seeded requests straight to a server, and then through a gateway of each setup with batching off and
- * on. A setup is `{ backend, model, mends, typed }`: whether it has a signature to mend by, and whether it decodes.
+ * on. A setup is `{ name, backend, model }`, and flags for the deliberate differences that it may show.
  */
 export async function differ({ url, path, style, setups, count, seed }) {
   const dice = new Dice(seed);
@@ -61,7 +67,8 @@ export async function differ({ url, path, style, setups, count, seed }) {
         for (const [at, ours] of (await sendAll(gateway)).entries()) {
           const theirs = direct[at];
           if (isDeepStrictEqual(meaningOf(theirs), meaningOf(ours))) continue;
-          const [reason] = Object.entries(DELIBERATE).find(([, fits]) => fits(theirs, ours, traits)) ?? [];
+          const [reason] =
+            Object.entries(DELIBERATE).find(([, fits]) => fits(theirs, ours, { ...traits, ...requests[at] })) ?? [];
           if (reason) result.deliberate[reason] = (result.deliberate[reason] ?? 0) + 1;
           else
             result.differences.push({

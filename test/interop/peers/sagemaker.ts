@@ -1,12 +1,25 @@
+import { once } from 'node:events';
 import { mkdir, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { environment, PEERS_DIR } from './environment.js';
-import { freePorts, HOST, type Peer, startPeer } from './process.js';
+import { HOST, type Peer, startPeer } from './process.js';
+
+/** The server takes no port above 32767, where the system's free ones are. */
+async function lowPorts(): Promise<{ inference: number; management: number }> {
+  const free: number[] = [];
+  for (let port = 20_000 + (process.pid % 10_000); free.length < 2; port++) {
+    const server = createServer().listen(port, HOST);
+    if (await once(server, 'listening').catch(() => false)) free.push(port);
+    await new Promise((resolve) => server.close(resolve));
+  }
+  return { inference: free[0]!, management: free[1]! };
+}
 
 /** What runs inside AWS's framework containers: the inference toolkit on Multi Model Server, here with a mirror. */
 export async function startSagemaker(): Promise<Peer> {
   const env = await environment('sagemaker');
-  const ports = await freePorts('inference', 'management');
+  const ports = await lowPorts();
   const url = `http://${HOST}:${ports.inference}`;
   return startPeer({
     name: 'sagemaker',

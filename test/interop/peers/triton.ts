@@ -107,6 +107,7 @@ export async function startTriton(
         await mkdir(join(model, '1'), { recursive: true });
         await writeFile(join(model, 'config.pbtxt'), configText(MODELS[name], options));
         await copyFile(join(PEERS_DIR, 'python/triton_model.py'), join(model, '1/model.py'));
+        await copyFile(join(PEERS_DIR, 'python/mirror.py'), join(model, '1/mirror.py'));
       }
       return {
         command: [
@@ -121,7 +122,7 @@ export async function startTriton(
         ],
         env: {
           ...env.variables,
-          PYTHONPATH: [packages, join(PEERS_DIR, 'python')].join(':'),
+          PYTHONPATH: packages,
           LD_LIBRARY_PATH: libraries,
           FOREST_ONNX: forest.path,
         },

@@ -54,8 +54,8 @@ export function wireParameters(message: { parameters?: JsonObject; table?: unkno
 /** A request's inputs with the names and the codec marks that the server needs to decode them. */
 export function wireInputs(request: InferRequest): readonly Tensor[] {
   const inputs = withNames(request.inputs, request.table ? '' : 'input-');
-  // Under MLServer's default codec, text is taken for fixed-width bytes.
-  if (request.asSent || !isMlserver(request.signature) || request.parameters?.has('content_type')) return inputs;
+  // Under MLServer's default codec, text is taken for fixed-width bytes, and cut to the length in its shape.
+  if (!isMlserver(request.signature) || request.parameters?.has('content_type')) return inputs;
   return inputs.map((tensor) => {
     if (!isBytes(tensor.data) || tensor.parameters?.has('content_type') || !isColumn(tensor.shape)) return tensor;
     if (isBinary(tensor)) return tensor;
