@@ -22,7 +22,46 @@ const REAL_SERVERS = [
   ],
   [['tfserving', 'tfserving-grpc'], '**None.** No TF Serving binary could be installed; the fake follows its source'],
   [['djl'], '**None.** DJL Serving could not be installed; the fake follows its source'],
-  [['sagemaker'], '**None.** The container is a fake that keeps the published contract'],
+  [['sagemaker'], "AWS's inference toolkit on Multi Model Server, as in its framework containers; no hosted endpoint"],
+];
+
+const DELIBERATE = [
+  [
+    'Corrupted value',
+    'A value does not fit its declared V2 type, as 1.5 for `INT32`. The server bends it',
+    '400',
+    'A wrong value with a 200 is worse than an error',
+  ],
+  [
+    'Garbled strings',
+    'MLServer gets `BYTES` as nested lists, or with no content type, and cuts the strings up',
+    'The strings arrive whole',
+    'The gateway writes V2 flat, and marks text as text',
+  ],
+  [
+    'Empty last column',
+    'Each line of a CSV ends in a comma, and the server reads a further column',
+    'Dropped, where the declared `inputs` have no place for it',
+    'Spreadsheets save such lines',
+  ],
+  [
+    'Clearer refusal',
+    'The server refuses a request, with any status',
+    '400',
+    "The gateway saw the fault first, and it is the caller's",
+  ],
+  [
+    "Model's failure",
+    'A decoded request makes the server answer 5xx',
+    '502',
+    'Tells a failure behind the gateway from one in it',
+  ],
+  [
+    'Mended request',
+    'The server refuses a form that the gateway can fit to the signature, such as a flat row',
+    '200',
+    'This is what lets any client reach any backend',
+  ],
 ];
 
 function table(header, rows) {
@@ -71,6 +110,15 @@ ${table(
   ['Protocol', 'Real server'],
   REAL_SERVERS.map(([protocols, server]) => [code(protocols), server]),
 )}
+
+## Deliberate differences
+
+A seeded differential test serves a model that reports what it was given on each of MLflow 3 and 1, MLServer, KServe,
+Seldon, TorchServe, Triton and SageMaker's toolkit. It sends requests in the server's own forms, sound and unsound,
+directly and then ten at a time through the gateway, with batching off and on, with and without a signature. CI sends
+2,000 per server. Status and values agree, but for these:
+
+${table(['Name', 'Directly', 'Through the gateway', 'Why'], DELIBERATE)}
 `;
 
 test('the compatibility page says what the conformance tests assert', async () => {

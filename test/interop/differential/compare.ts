@@ -10,12 +10,13 @@ const CROWD = 10;
 export const DELIBERATE = {
   'Corrupted value': (theirs, ours) =>
     theirs.status === 200 && ours.status === 400 && /is not a valid (U?INT|FP|BOOL)/.test(ours.text),
-  'Unmarked strings': (_, ours, { marks, body }) =>
+  'Garbled strings': (_, ours, { marks, body }) =>
     marks &&
     ours.status === 200 &&
     JSON.parse(body.replace(/NaN|Infinity/g, '0')).inputs.some(
-      ({ datatype, parameters }) => datatype === 'BYTES' && !parameters,
+      ({ datatype, parameters, data }) => datatype === 'BYTES' && (!parameters || data.some?.(Array.isArray)),
     ),
+  'Empty last column': (_, ours, { mends, body }) => mends && ours.status === 200 && /^(.*,\r?(\n|$))+$/.test(body),
   'Clearer refusal': (theirs, ours) => theirs.status >= 400 && ours.status === 400,
   "Model's failure": (theirs, ours, { typed }) => typed && theirs.status >= 500 && ours.status === 502,
   'Mended request': (theirs, ours, { mends }) => mends && theirs.status >= 400 && ours.status === 200,

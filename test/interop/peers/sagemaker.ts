@@ -30,7 +30,8 @@ export async function startSagemaker(): Promise<Peer> {
       const properties = {
         inference_address: url,
         management_address: `http://${HOST}:${ports.management}`,
-        model_store: join(dir, 'store'),
+        // As the toolkit starts it: the model's path is taken from the store's.
+        model_store: '/',
         load_models: `model=${join(dir, 'store/model')}`,
         default_service_handler: `${join(PEERS_DIR, 'python/sagemaker_mirror.py')}:handle`,
         default_workers_per_model: 1,
