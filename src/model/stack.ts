@@ -11,7 +11,7 @@ import { cut, NO_LIMITS } from './batching/cut.js';
 import { padLengths, padRows } from './batching/padding.js';
 import { bind } from './binding/layer.js';
 import { selectorOf } from './binding/selector.js';
-import { checkForm, rankingOf, softmaxWarner } from './binding/settings.js';
+import { checkDefaults, checkForm, rankingOf, softmaxWarner } from './binding/settings.js';
 import { mergeSignature, Signatures } from './binding/signatures.js';
 import { admission } from './layers/admission.js';
 import { cache } from './layers/cache.js';
@@ -69,6 +69,7 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
 
 function backendCore(name: string, settings: ModelSettings, upstream: Upstream, parts: Parts): ModelCore {
   checkForm(name, settings, upstream);
+  checkDefaults(name, settings);
   const { env } = parts;
   const { clock } = env;
   const { traits, replica } = upstream;

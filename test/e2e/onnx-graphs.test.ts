@@ -90,6 +90,17 @@ describe('scores', () => {
     expect(await answer(await serve('logit', { sigmoid: true, topK: 1 }), { x: [0] })).toEqual({ y: { 0: 0.5 } });
   });
 
+  test('one logit and two labels are both classes with sigmoid, and an error that asks for it without', async () => {
+    const labels = join(scratchFolder(), 'labels.txt');
+    writeFileSync(labels, 'ham\nspam\n');
+    const { y } = await answer(await serve('logit', { sigmoid: true, topK: 2, labels }), { x: [-1] });
+    expect(Object.entries(y)).toEqual([
+      ['ham', expect.closeTo(0.731)],
+      ['spam', expect.closeTo(0.269)],
+    ]);
+    expect(JSON.stringify(await answer(await serve('logit', { topK: 2, labels }), { x: [-1] }))).toContain('sigmoid');
+  });
+
   test('each token is ranked by itself', async () => {
     const gateway = await serve('tokens', { topK: 1, softmax: true });
     const third = expect.closeTo(1 / 3);
@@ -171,6 +182,33 @@ describe('input keys', () => {
     const rows = await answer(gateway, [{ years: 1, city: 'Rome' }, { years: 2 }]);
     expect(rows.map(({ where }) => where)).toEqual([['Rome'], ['Oslo']]);
     expect((await gateway.get('/v2/models/m')).json.inputs.map(({ name }) => name)).toEqual(['years', 'city']);
+  });
+
+  const matrix = { inputs: [{ name: 'x', columns: ['a', 'b'], default: 7 }], extraColumns: 'ignore' };
+
+  test('a default fills a column, but never takes the place of what was sent', async () => {
+    const gateway = await serve('stored_default', matrix);
+    expect(await answer(gateway, { a: 1, id: 0 })).toEqual({ y: [2, 14] });
+    expect((await gateway.post(INFER, rowsRequest([[1, 2]]))).json.outputs[0].data).toEqual([2, 4]);
+    for (const body of [
+      { c: 1, d: 2 },
+      { a: 1, B: 2 },
+    ])
+      expect((await gateway.post('/json/m', body)).status).toBe(400);
+    expect((await gateway.post('/invocations', '1,2\n3,4\n', { 'content-type': 'text/csv' })).status).toBe(400);
+  });
+
+  test.each([
+    { name: 'x', columns: ['a', 'b'], default: [1, 2] },
+    { name: 'x', datatype: 'FP32', default: 'hello' },
+  ])('a default that could never be used is refused at load: %j', async (input) => {
+    await expect(serve('stored_default', { inputs: [input] })).rejects.toThrow(/default/);
+  });
+
+  test('one mismatch disproves a declared row axis', async () => {
+    const gateway = await serve('detector', { outputs: [{ name: 'found', rowAxis: 0 }] });
+    expect(await answer(gateway, { x: [3, 4] })).toEqual({ found: [3, 4] });
+    expect(await answer(gateway, [{ x: [3, 4] }, { x: [0, 0] }])).toEqual([{ found: [3, 4] }, { found: [] }]);
   });
 
   test.each([

@@ -115,8 +115,8 @@ describe('the console', () => {
     await eventually(() => raw.inputValue()).toContain('"int64": 9007199254740993');
     await raw.fill((await raw.inputValue()).replace('0993', '0995'));
     expect(await send(page)).toContain('9007199254740995');
-    await raw.fill('{"instances": []}');
-    expect(await send(page)).toContain('is empty');
+    await raw.fill('{"instance": [1]}');
+    expect(await send(page)).toContain('instances');
   });
 
   it('shows names, answers and errors as text', async () => {

@@ -27,8 +27,6 @@ describe.each([
       await expectParity(peer, await start(peer, mode), recorded(type, 'forest'), {
         // The gateway gives the generation that it speaks, not the server's release.
         version: 200,
-        // MLflow fails on a missing Content-Type; a body that the gateway has read goes on with one.
-        ...((mode.batching || mode.mlmodel) && { 'no content type': 'inputs' }),
       });
     });
 

@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
 import { ignoreRefusal } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
+import { FLAW_TEXT } from '../../model/batching/evidence.js';
 import { compare } from './compare.js';
 import type { Gain } from './gain.js';
 import type { Sample, Subject } from './subject.js';
@@ -8,12 +9,16 @@ import type { Trial } from './trial.js';
 
 /** Below this, a gain is lost in the noise of its measurement. */
 const WORTHWHILE_GAIN = 1.2;
+const ROW_AXIS_ADVICE = 'if an output has its rows along another axis, set `outputs[].rowAxis` and check again';
 
 /** What to change in a model's config, given what its trial showed. */
 export async function suggestionsFor(subject: Subject, trial: Trial, gain: Gain | undefined): Promise<string[]> {
   const { batching, example } = subject.settings;
   const { verdict, inconclusive, samples } = trial;
-  if (verdict === 'unsafe') return batching ? ['turn `batching` off: callers can get wrong answers'] : [];
+  if (verdict === 'unsafe') {
+    const axis = trial.reason === FLAW_TEXT.rows_mismatch ? [ROW_AXIS_ADVICE] : [];
+    return batching ? ['turn `batching` off: callers can get wrong answers', ...axis] : axis;
+  }
   if (inconclusive) {
     if (example === undefined)
       return ['add `example:` with one real row, such as [5.1, 3.5] or { age: 41, city: Oslo }'];

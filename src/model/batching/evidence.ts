@@ -83,12 +83,16 @@ export class Evidence {
 
   /** Whether a shared call could be checked at all: by the signature, or against a solo call. */
   allowsSharing(signature: Signature): boolean {
-    return this.#onlyRows(signature) !== undefined || vouchesForRows(signature);
+    return this.#onlyRows(signature) !== undefined || this.#isVouched(signature);
   }
 
   /** Whether an output of constant length could have passed for rows in every call so far and in one of this size. */
   couldBeAccident(rows: number, signature: Signature): boolean {
-    return rows === this.#onlyRows(signature) && !vouchesForRows(signature);
+    return rows === this.#onlyRows(signature) && !this.#isVouched(signature);
+  }
+
+  #isVouched(signature: Signature): boolean {
+    return !this.model.disproved && vouchesForRows(signature);
   }
 
   learn(response: InferResponse, signature: Signature, rows: number): Flaw | undefined {

@@ -4,7 +4,8 @@ import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js'
 import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequest } from '../../core/inference.js';
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
-import type { Signature } from '../../core/signature.js';
+import { moveAxis } from '../../core/rows.js';
+import type { OutputSpec, Signature } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dialectNamed } from '../../protocols/derived.js';
 import type { CallerTraits } from '../../protocols/descriptor.js';
@@ -84,7 +85,7 @@ export class Binder {
       answer = this.#classified(answer, payload.outputs, request);
     if (ranks) return this.#ranked(answer, topK, request);
     if (!sigmoid || topK !== undefined) return answer;
-    const scores = scoresIn(answer, 'sigmoid');
+    const scores = scoresIn(answer, specs, 'sigmoid');
     return { ...answer, outputs: answer.outputs.map((output) => (output === scores ? sigmoidOf(output) : output)) };
   }
 
@@ -137,9 +138,11 @@ export class Binder {
   }
 
   #ranked(response: InferResponse, k: number, request: InferRequest): InferResponse {
-    const output = scoresIn(response, 'topK');
+    const given = scoresIn(response, request.signature.outputs, 'topK');
+    const { shape: declared, rowAxis } = request.signature.outputs.find(({ name }) => name === given.name) ?? {};
+    // Classes lie along the last axis that is not the rows'.
+    const output = rowAxis && rowAxis === given.shape.length - 1 ? moveAxis(given, rowAxis, 0) : given;
     const { shape } = output;
-    const declared = request.signature.outputs.find(({ name }) => name === output.name)?.shape;
     // A vector is one score for each row, or else the classes of a model without a batch axis.
     const isScorePerRow = shape.length === 1 && shape[0] === rowCountOf(request) && (declared?.[0] ?? -1) === -1;
     const scores =
@@ -161,8 +164,10 @@ export class Binder {
   }
 }
 
-function scoresIn({ outputs }: InferResponse, key: string): Tensor {
-  const scores = outputs.find(({ datatype }) => isFloat(datatype));
+/** The first output of floats, passing over constants where there is another. */
+function scoresIn({ outputs }: InferResponse, specs: readonly OutputSpec[], key: string): Tensor {
+  const floats = outputs.filter(({ datatype }) => isFloat(datatype));
+  const scores = floats.find(({ name }) => !specs.find((spec) => spec.name === name)?.shared) ?? floats[0];
   if (!scores) throw new GatewayError('bad_reply', `the model has ${key} set, but gave no output of floats to rank`);
   return scores;
 }

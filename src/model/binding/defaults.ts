@@ -21,15 +21,15 @@ export function defaultTensor(spec: InputSpec, name: string, rows: number): Tens
   return inferTensor(name, hasRows ? new Array<Json>(rows).fill(value) : value);
 }
 
-/** Objects whose keys differ from row to row make columns where each gap has a default. */
+/** Objects whose keys differ from row to row make columns where each gap has a default, or is optional and so null. */
 export function withGapsFilled(payload: Payload, specs: readonly InputSpec[]): Payload {
   const [only, other] = payload.inputs;
-  if (other || only?.name !== '' || only.mediaType !== JSON_ROWS || specs.every((spec) => spec.default === undefined))
-    return payload;
+  const fillerOf = (spec: InputSpec) => spec.default ?? (spec.optional ? 'null' : undefined);
+  if (other || only?.name !== '' || only.mediaType !== JSON_ROWS || !specs.some(fillerOf)) return payload;
   const rows = itemsOf(parseRows(only));
   const sent = rows && fieldsOf(rows, true);
   if (!sent) return payload;
-  const defaults = new Map(specs.flatMap((spec) => namesTakenBy(spec).map((name) => [name, spec.default] as const)));
+  const defaults = new Map(specs.flatMap((spec) => namesTakenBy(spec).map((name) => [name, fillerOf(spec)] as const)));
   const inputs = Array.from(sent, ([name, cells]) => {
     const gaps = rows.map((row) => !(row as JsonObject).has(name));
     const text = defaults.has(name) ? defaults.get(name) : 'null';

@@ -10,7 +10,7 @@ import type { InputSpec, Signature } from '../../core/signature.js';
 import { isColumn, splitColumns, stackColumns, stackIfExact } from '../../core/table.js';
 import { formatShape, JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
 import { defaultTensor } from './defaults.js';
-import { type Finder, finderOf, namesOf, namesTakenBy } from './names.js';
+import { type Finder, finderOf, loosely, namesOf, namesTakenBy } from './names.js';
 
 export type Match = readonly [InputSpec, Tensor];
 
@@ -25,7 +25,8 @@ export function matchInputs(payload: Payload, signature: Signature): Match[] {
     payload.inputs.length === specs.length && (!payload.table || specs.every(({ shape }) => !shape || isColumn(shape)));
   const isByPosition = payload.inputs.every(({ name }) => name === '') && (isOneEach || signature.table);
   const given = specs.filter((spec) => !mayLack(spec) || isByPosition || [spec.name, ...namesTakenBy(spec)].some(find));
-  const matches = match(payload, given.length > 0 ? { ...signature, inputs: given } : signature);
+  refuseLookalikes(payload, specs, find);
+  const matches = match(payload, given.length > 0 ? { ...signature, inputs: given } : signature, specs);
   const rows = matches.find(([{ shape }]) => !shape || shape[0] === -1)?.[1].shape[0] ?? 1;
   return specs.flatMap((spec): Match[] => {
     const found = matches.find(([other]) => other === spec);
@@ -34,9 +35,20 @@ export function matchInputs(payload: Payload, signature: Signature): Match[] {
   });
 }
 
-function match(payload: Payload, signature: Signature): Match[] {
+/** A default would quietly take the place of a value whose name is only spelled differently. */
+function refuseLookalikes({ inputs }: Payload, specs: readonly InputSpec[], find: Finder): void {
+  const declared = specs.flatMap(namesTakenBy);
+  const filled = specs.flatMap((spec) => (spec.default === undefined ? [] : namesTakenBy(spec)));
+  for (const name of filled.filter((each) => !find(each))) {
+    const sent = inputs.find((input) => loosely(input.name) === loosely(name) && !declared.includes(input.name));
+    if (sent) throw badRequest(`got ${quote(sent.name)}, but the model takes ${quote(name)}; rename it`);
+  }
+}
+
+/** `all` has the inputs that were left out too. */
+function match(payload: Payload, signature: Signature, all = signature.inputs): Match[] {
   const { inputs: specs } = signature;
-  if (payload.inputs.length === 0) return byName(payload, signature, () => undefined);
+  if (payload.inputs.length === 0) return byName(payload, signature, () => undefined, all);
   const tensors = isNumbered(payload, specs) ? payload.inputs.map((input) => ({ ...input, name: '' })) : payload.inputs;
   const required = specs.length === 1 ? specs : specs.filter((spec) => !spec.optional);
   const lone = required.length === 1 ? required[0] : undefined;
@@ -51,7 +63,7 @@ function match(payload: Payload, signature: Signature): Match[] {
     return [[lone!, wholePayload(lone!, payload, signature)]];
   }
   if (specs.length > 1 && specs.every(({ name }) => name === '')) return byPosition(tensors, signature);
-  return byName(payload, signature, find);
+  return byName(payload, signature, find, all);
 }
 
 /** pandas labels a bare matrix's columns 0, 1, 2 and so on, which for a model that names its own is only their order. */
@@ -93,8 +105,11 @@ function needsNames(specs: readonly InputSpec[], tensor: Tensor): GatewayError {
   );
 }
 
-function byName(payload: Payload, { inputs: specs, anyName, extraColumns }: Signature, find: Finder): Match[] {
+function byName(payload: Payload, signature: Signature, find: Finder, all: readonly InputSpec[]): Match[] {
+  const { inputs: specs, anyName, extraColumns } = signature;
   const { inputs: tensors } = payload;
+  // Defaults fill the gaps in what was sent. They never replace all of it.
+  const isRecognised = tensors.length === 0 || specs.some((spec) => [spec.name, ...namesTakenBy(spec)].some(find));
   const unused = new Set(tensors);
   const missing: string[] = [];
   const take = (tensor: Tensor): Tensor => {
@@ -105,14 +120,14 @@ function byName(payload: Payload, { inputs: specs, anyName, extraColumns }: Sign
     const names = namesTakenBy(spec);
     const whole = typeof spec.columns === 'object' ? sentWhole(spec, payload, find) : find(spec.name);
     if (whole) return [[spec, take(whole)]];
-    const fills = spec.default !== undefined && typeof spec.columns === 'object';
+    const fills = isRecognised && spec.default !== undefined && typeof spec.columns === 'object';
     const columns = names.map(
       (name) => find(name) ?? (fills ? defaultTensor(spec, name, tensors[0]?.shape[0] ?? 1) : undefined),
     );
     if (columns.every((column) => column !== undefined)) return [[spec, stack(spec, columns.map(take))]];
     if (anyName && specs.length === 1 && tensors.length === 1 && !payload.table) return [[spec, take(tensors[0]!)]];
     // An optional input may be left out, but not in part.
-    if (!(spec.optional || spec.default !== undefined) || columns.some(Boolean))
+    if (!(spec.optional || (isRecognised && spec.default !== undefined)) || columns.some(Boolean))
       missing.push(...names.filter((_, at) => !columns[at]));
     return [];
   });
@@ -124,7 +139,7 @@ function byName(payload: Payload, { inputs: specs, anyName, extraColumns }: Sign
     );
   }
   if (unused.size > 0 && (extraColumns ? extraColumns === 'refuse' : !payload.ignoreExtraInputs)) {
-    const message = `unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(specs.flatMap(namesTakenBy))}`;
+    const message = `unknown ${kind} ${namesOf([...unused])}; the model takes ${quoteAll(all.flatMap(namesTakenBy))}`;
     throw new GatewayError('bad_request', message, { final: extraColumns === 'refuse' });
   }
   return matches;

@@ -33,7 +33,7 @@ export function namesOf(items: readonly { readonly name: string }[]): string {
   return quoteAll(items.map(({ name }) => name));
 }
 
-function loosely(name: string): string {
+export function loosely(name: string): string {
   return name.trim().toLowerCase();
 }
 

@@ -18,5 +18,5 @@ test('a blank line is a class with no name', () => {
 test('more labels than scores are refused, since every name may be off by one', () => {
   const scores: Tensor = { name: 'y', datatype: 'FP32', shape: [1, 2], data: Float32Array.of(0.25, 0.75) };
   expect(String(labelMaps(scores, 1, { labels: ['cat', 'dog'] }).data[0])).toBe('{"dog":0.75}');
-  expect(() => labelMaps(scores, 1, { labels: ['background', 'cat', 'dog'] })).toThrow('names 3 classes');
+  expect(() => labelMaps(scores, 1, { labels: ['background', 'cat', 'dog'] })).toThrow('name 3 classes');
 });

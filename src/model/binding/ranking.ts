@@ -61,15 +61,23 @@ export function classify(scores: Tensor, k: number, { labels }: Ranking): Tensor
 /** TorchServe's ranked label map, along the last axis. A name that two of the best classes share gets their indexes added. */
 export function labelMaps(logits: Tensor, k: number, { labels, softmax, sigmoid }: Ranking): Tensor {
   const output = withoutTrailingOnes(logits);
-  const classes = output.shape.at(-1)!;
+  const isBinary = sigmoid && labels?.length === 2 && output.shape.at(-1) === 1;
+  const classes = isBinary ? 2 : output.shape.at(-1)!;
   // A header, a blank line or a background class that this model lacks, would shift every name by one.
   if (labels && labels.length > classes) {
+    const mend =
+      labels.length === 2 && classes === 1
+        ? 'set `sigmoid: true` if that is the logit of the second'
+        : labels[0] === undefined
+          ? 'number them from 0'
+          : 'remove the extra lines';
+    const scores = classes === 1 ? 'one score' : `${classes} scores`;
     throw new GatewayError(
       'bad_reply',
-      `the model gave ${classes} scores, but its labels file names ${labels.length} classes; remove the extra lines`,
+      `the model gave ${scores}, but its labels name ${labels.length} classes; ${mend}`,
     );
   }
-  const scores = softmax ? softmaxOf(output) : sigmoid ? sigmoidOf(output) : output;
+  const scores = softmax ? softmaxOf(output) : sigmoid ? sigmoidOf(isBinary ? bothSides(output) : output) : output;
   const data = rank(scores, k).map((best, row) => {
     const map = new Map<string, JsonNumber>();
     for (const index of best) {
@@ -93,6 +101,13 @@ export function labelMaps(logits: Tensor, k: number, { labels, softmax, sigmoid 
 function withoutTrailingOnes(scores: Tensor): Tensor {
   const { shape } = scores;
   return shape.length === 4 && shape[2] === 1 && shape[3] === 1 ? { ...scores, shape: shape.slice(0, 2) } : scores;
+}
+
+/** One logit for the second of two classes is its negative for the first. */
+function bothSides(logits: Tensor): Tensor {
+  const data = allocate(logits.datatype === 'FP64' ? 'FP64' : 'FP32', logits.data.length * 2);
+  for (let at = 0; at < data.length; at++) data[at] = Number(numberAt(logits, at >> 1)) * (at % 2 ? 1 : -1);
+  return { ...logits, datatype: logits.datatype === 'FP64' ? 'FP64' : 'FP32', shape: logits.shape.with(-1, 2), data };
 }
 
 export function sigmoidOf(logits: Tensor): Tensor {

@@ -68,9 +68,11 @@ export class RowLayout {
     const spec = request.signature.outputs.find((each) => each.name === name);
     if (spec?.shared) return 'shared';
     // Where each row had a call of its own, the gateway made the first axis itself.
-    const declared = spec?.rowAxis ?? (request.maxRows === 1 ? 0 : undefined);
-    if (declared !== undefined) return declared !== 'none' && shape[declared] === rows ? declared : 'none';
+    if (spec?.rowAxis === undefined && request.maxRows === 1) return shape[0] === rows ? 0 : 'none';
+    if (spec?.rowAxis === 'none') return 'none';
     const { candidates, settled } = this.#proof.observe(keyOf(request, name), rows, shape);
+    // Exporters mislabel axes, so one mismatch disproves a declared one too.
+    if (spec?.rowAxis !== undefined) return candidates.includes(spec.rowAxis) ? spec.rowAxis : 'none';
     // With one row, nothing can go to the wrong one.
     return settled || (rows === 1 && candidates[0] === 0) ? (candidates[0] ?? 'none') : undefined;
   }

@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs';
 import type { Upstream } from '../../backends/upstream.js';
 import type { ModelSettings } from '../../config/model-schema.js';
 import { ConfigError, suggest } from '../../config/problems.js';
+import { cast } from '../../core/cast.js';
 import { isFloat } from '../../core/datatype.js';
 import { messageOf } from '../../core/errors.js';
 import type { Signature } from '../../core/signature.js';
 import type { Log } from '../../telemetry/log.js';
+import { defaultTensor } from './defaults.js';
 import type { Ranking } from './ranking.js';
 import { parseLabels } from './ranking.js';
 
@@ -19,6 +21,19 @@ export function checkForm(
   if (sendAs === undefined || forms.includes(sendAs)) return;
   const message = `a ${settings.type} backend has no such form${suggest(sendAs, forms)}`;
   throw new ConfigError([{ path: ['models', name, 'sendAs'], message }]);
+}
+
+export function checkDefaults(name: string, { inputs = [] }: ModelSettings): void {
+  for (const [at, spec] of inputs.entries()) {
+    if (spec.default === undefined) continue;
+    try {
+      const tensor = defaultTensor(spec, spec.name, 1);
+      if (spec.columns && tensor.shape.length > 1) throw new Error('expected one value, for each column left out');
+      if (spec.datatype && spec.contentType !== 'pd_json') cast(tensor, spec.datatype);
+    } catch (error) {
+      throw new ConfigError([{ path: ['models', name, 'inputs', at, 'default'], message: messageOf(error) }]);
+    }
+  }
 }
 
 export function rankingOf(name: string, { labels, softmax, sigmoid }: ModelSettings): Ranking {

@@ -41,7 +41,7 @@ export const jsonFrontend: Frontend = {
 };
 
 async function hasDefaults(routed: RoutedMessage): Promise<boolean> {
-  return (await signatureOf(routed)).inputs.some((spec) => spec.default !== undefined);
+  return (await signatureOf(routed)).inputs.some((spec) => spec.optional || spec.default !== undefined);
 }
 
 /** Any key may be a column, so `parameters` is what it says only where the model is known to have no such column. */

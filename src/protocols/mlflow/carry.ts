@@ -6,7 +6,7 @@ import { HUGE_TOKEN } from '../../codecs/json/read-number.js';
 import { readLeaves } from '../../codecs/json/read-tensor.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { isFloat } from '../../core/datatype.js';
-import { attempt } from '../../core/errors.js';
+import { attempt, badRequest } from '../../core/errors.js';
 import type { Carriage } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import { isList, isObject, itemsOf, JsonNumber } from '../../core/json.js';
@@ -128,9 +128,12 @@ function refuseCorruption(name: string, cells: Json, spec: InputSpec | undefined
   if (!datatype || datatype === 'BYTES') return;
   const { shape, leaves, ragged } = layoutOf(cells);
   if (ragged) return;
+  if (datatype === 'BOOL' && !spec.optional && leaves.includes(null)) {
+    throw badRequest(`"${name}" holds a null, which MLflow would read as false; send true or false`);
+  }
   // Text that spells a number is the server's to read.
   const checked = leaves.map((leaf) => {
-    if (datatype === 'BOOL') return leaf === null && !spec.optional ? 'null' : leaf;
+    if (datatype === 'BOOL') return leaf;
     return leaf instanceof JsonNumber || leaf instanceof PackedNumbers ? leaf : null;
   });
   readLeaves(name, { shape, leaves: checked, ragged }, datatype);

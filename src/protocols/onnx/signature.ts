@@ -54,7 +54,9 @@ export function signatureOf(
     const named = rowsName ? dimensionsOf(value).indexOf(rowsName) : -1;
     const rowAxis = shared || (!hasRows && presumed !== 'none') ? undefined : named >= 0 ? named : presumed;
     const shape = typeof rowAxis === 'number' && spec.shape?.length ? spec.shape.with(rowAxis, -1) : spec.shape;
-    return [{ ...spec, shape, rowAxis, shared, labels: labels?.length === shape?.at(-1) ? labels : undefined }];
+    // A binary classifier may give one score.
+    const fits = labels?.length === Math.max(shape?.at(-1) ?? 0, 2);
+    return [{ ...spec, shape, rowAxis, shared, labels: fits ? labels : undefined }];
   });
   if (outputs.length === 0) throw new Error('none of its outputs is a tensor of a V2 datatype');
 
