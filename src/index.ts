@@ -38,7 +38,14 @@ export async function createGateway(config: Config, options: GatewayOptions = {}
   const { baseDir = process.cwd(), logStream } = options;
   const server = await GatewayServer.open(parseConfig(config, baseDir), { logStream });
   return {
-    fetch: async (input, init) => server.app.request(input, init),
+    async fetch(input, init) {
+      const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined);
+      signal?.throwIfAborted();
+      const response = await server.app.request(input, init);
+      // An abort ends the call at once, with an answer that is only for the log.
+      signal?.throwIfAborted();
+      return response;
+    },
     listen: () => server.listen(),
     reload: async (next) => void (await server.reload(parseConfig(next, baseDir))),
     close: () => server.close(),

@@ -1,3 +1,4 @@
+import { Cancellation } from '../core/cancellation.js';
 import { GatewayError } from '../core/errors.js';
 import type { HttpHeaders } from '../core/message.js';
 import type { Context } from '../core/service.js';
@@ -6,6 +7,14 @@ import type { Context } from '../core/service.js';
 
 /** For metadata, readiness and health checks. */
 export const LOOKUP_TIMEOUT_MS = 3_000;
+
+const TIMED_OUT = new GatewayError('deadline', 'the backend did not answer in time', { retryable: true });
+
+export function asLookup<Reply>(call: (cancellation: Cancellation) => Promise<Reply>): Promise<Reply> {
+  const cancellation = new Cancellation();
+  const timer = setTimeout(() => cancellation.cancel(TIMED_OUT), LOOKUP_TIMEOUT_MS);
+  return call(cancellation).finally(() => clearTimeout(timer));
+}
 
 export function callHeaders({ forwarded, trace }: Context): HttpHeaders {
   return {

@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.js';
+import type { Budget } from '../core/memory/budget.js';
 import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Tracer } from '../telemetry/tracer.js';
@@ -9,6 +10,7 @@ export interface Environment {
   readonly log: Log;
   readonly metrics: Metrics;
   readonly tracer?: Tracer;
+  readonly budget: Budget;
   readonly clock: Clock;
   readonly random: () => number;
   readonly resolve: Resolver;

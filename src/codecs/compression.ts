@@ -1,12 +1,12 @@
-import { promisify } from 'node:util';
-import { gunzip, inflate } from 'node:zlib';
-import { badRequest } from '../core/errors.js';
+import { createGunzip, createInflate } from 'node:zlib';
+import { badRequest, GatewayError } from '../core/errors.js';
+import { Collector, type Intake } from '../core/memory/intake.js';
 import type { HttpHeaders } from '../core/message.js';
 
 const INFLATERS = new Map([
-  ['gzip', promisify(gunzip)],
-  ['x-gzip', promisify(gunzip)],
-  ['deflate', promisify(inflate)],
+  ['gzip', createGunzip],
+  ['x-gzip', createGunzip],
+  ['deflate', createInflate],
 ]);
 
 /** A message's Content-Encoding; undefined where its body is plain. */
@@ -19,11 +19,14 @@ export function canInflate(coding: string): boolean {
   return INFLATERS.has(coding);
 }
 
-/** Undefined where the result would be larger than `maxBytes`. */
-export async function inflated(body: Buffer, coding: string, maxBytes: number): Promise<Buffer | undefined> {
+/** Inflates off the main thread, and stops at the first piece for which there is no room. */
+export async function inflated(body: Buffer, coding: string, intake: Intake): Promise<Buffer> {
   if (body.length === 0) return body;
-  return INFLATERS.get(coding)!(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ERR_BUFFER_TOO_LARGE') return undefined;
-    throw badRequest(`the body is not valid ${coding} data`);
-  });
+  const collector = new Collector(intake);
+  try {
+    for await (const piece of INFLATERS.get(coding)!({ chunkSize: 2 ** 16 }).end(body)) collector.add(piece);
+  } catch (error) {
+    throw error instanceof GatewayError ? error : badRequest(`the body is not valid ${coding} data`);
+  }
+  return collector.finish();
 }

@@ -1,5 +1,7 @@
 import sharp from 'sharp';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { Cancellation, GONE } from '../core/cancellation.js';
+import { Account, Budget } from '../core/memory/budget.js';
 import { frame } from './image/layout.js';
 import { imageToTensor, looksLikeImage } from './image.js';
 
@@ -124,11 +126,22 @@ describe('refusals', () => {
     [files([Buffer.from('<svg width="8" height="8"/>')], 'image/svg+xml'), input, {}, 415, 'is not a file of'],
     [files([pair], 'image/jpeg'), input, {}, 415, 'is a PNG file'],
     [files([pair]), input, { maxPixels: 1 }, 413, '2x1 pixels'],
-    [files(Array(500).fill(pair)), spec([-1, 3, 224, 224]), {}, 413, 'fewer or smaller'],
+    [files(Array(500).fill(pair)), spec([-1, 3, 224, 224]), {}, 413, 'server.maxMemory'],
     [files([pair]), spec([-1, 4], 'FP32'), {}, 415, 'takes "image" as FP32 of shape [-1,4]'],
     [files([pair]), input, { mean: [1, 2] }, 415, '3 channels'],
     [files([pair]), spec([3, 8, 8], 'INT8'), {}, 415, 'not a valid INT8'],
   ])('names the cause (%#)', async (images, declared, settings, status, text) => {
-    await expect(imageToTensor(images, declared, settings)).rejects.toMatchObject(refusal(status, text));
+    const payer = { memory: new Account(new Budget(2 ** 28)) };
+    await expect(imageToTensor(images, declared, settings, payer)).rejects.toMatchObject(refusal(status, text));
+  });
+
+  it('decodes no more images once its caller has gone', async () => {
+    const cancellation = new Cancellation();
+    const memory = new Account(new Budget(2 ** 28));
+    // Each image gives its working memory back when it has been decoded.
+    const decoded = vi.spyOn(memory, 'give').mockImplementation(() => cancellation.cancel(GONE));
+    const decoding = imageToTensor(files(Array(50).fill(pair)), input, {}, { memory, cancellation });
+    await expect(decoding).rejects.toBe(GONE);
+    expect(decoded).toHaveBeenCalledTimes(1);
   });
 });

@@ -1,7 +1,10 @@
+import { Cancellation } from '../core/cancellation.js';
 import { store } from '../core/cast.js';
-import { allocate, isFloat, type NumericData } from '../core/datatype.js';
+import { Turnstile } from '../core/concurrency.js';
+import { allocate, bytesPerElement, isFloat, type NumericData } from '../core/datatype.js';
 import { badRequest, GatewayError } from '../core/errors.js';
 import { mediaTypeOf } from '../core/message.js';
+import type { Context } from '../core/service.js';
 import type { InputSpec } from '../core/signature.js';
 import { elementCount, formatShape, isBytes, labelOf, sameShape, type Tensor } from '../core/tensor.js';
 import { decode, measure } from './image/decode.js';
@@ -12,9 +15,13 @@ import { resample, workingSize } from './image/resample.js';
 import type { ImageSettings } from './image/settings.js';
 
 const DEFAULT_MAX_PIXELS = 50_000_000;
-/** A tiny file becomes a full-size tensor, so the body limit does not bound these. */
+/** Each has its header read before any is paid for. */
 const MAX_IMAGES = 1024;
-const MAX_VALUES = 2 ** 26;
+/** A decoder's working memory is not the JavaScript heap's, and lasts only as long as one image. */
+const decoders = new Turnstile(4);
+
+/** The call for which images are decoded. */
+export type Payer = Pick<Context, 'memory' | 'cancellation'>;
 
 export function looksLikeImage({ data, mediaType }: Tensor): boolean {
   if (!isBytes(data) || data.length === 0) return false;
@@ -26,7 +33,9 @@ export async function imageToTensor(
   images: Tensor,
   spec: InputSpec,
   settings: ImageSettings | undefined,
+  payer?: Payer,
 ): Promise<Tensor> {
+  const { memory, cancellation = new Cancellation() } = payer ?? {};
   const layout = imageLayoutOf(spec);
   const levels = levelTables(layout, settings, 255);
   const { data: elements, mediaType } = images;
@@ -38,6 +47,7 @@ export async function imageToTensor(
   const jobs = [];
   for (const [index, element] of elements.entries()) {
     const file = openImageFile(element, mediaType, elements.length === 1 ? 'the image' : `image ${index}`);
+    if (cancellation.reason) throw cancellation.reason;
     const header = await measure(file, maxPixels, settings?.exif !== 'ignore');
     const framing = frame(header, layout, settings);
     jobs.push({ file, framing, header, shape: shapeOf(layout, framing.crop) });
@@ -51,12 +61,25 @@ export async function imageToTensor(
     );
   }
   const shape = [jobs.length, ...one];
-  if (elementCount(shape) > MAX_VALUES) throw tooMany(`shape ${formatShape(shape)} has more than ${MAX_VALUES} values`);
+  // A tiny file becomes a full-size tensor, so the body's limit does not bound this.
+  memory?.expand(elementCount(shape) * Math.max(4, bytesPerElement(layout.datatype)));
 
   const data = allocate(layout.datatype, elementCount(shape));
   const count = elementCount(one);
   for (const [index, { file, framing, header }] of jobs.entries()) {
-    const decoded = await decode(file, header, workingSize(header, framing), layout.channels === 4);
+    const size = workingSize(header, framing);
+    // Resampling is done on this thread.
+    memory?.expand(size.width * size.height * 3);
+    const decoded = await decoders.run(cancellation, async () => {
+      if (cancellation.reason) throw cancellation.reason;
+      const working = header.width * header.height * 4;
+      // So is reading a BMP.
+      if (file.format === 'BMP') memory?.expand(working);
+      else memory?.take(working);
+      return decode(file, header, size, layout.channels === 4).finally(() =>
+        memory?.give(working + size.width * size.height * 3),
+      );
+    });
     const resampled = resample(decoded, framing, settings?.resample ?? 'bilinear');
     const pixels = layout.channels === 1 ? toGrey(resampled) : resampled;
     const tables = header.kind === 'grey16' ? levelTables(layout, settings, 65_535, pixels) : levels;

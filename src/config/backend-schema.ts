@@ -31,9 +31,17 @@ const remote = {
   healthInterval: positiveDuration.prefault('5s').describe('How often replicas are checked and names resolved.'),
 };
 
+const local = {
+  isolation: z
+    .enum(['thread', 'process'])
+    .default('thread')
+    .describe('With `process`, a run that crashes or outlasts `timeout` costs only itself, for a copy of its tensors.'),
+  instances: count.max(256).default(1).describe('Copies of the model that run side by side.'),
+};
+
 type SchemaOf<Type> = Type extends BackendType
   ? z.ZodObject<
-      { type: z.ZodLiteral<Type['type']> } & (Type extends LocalType ? unknown : typeof remote) & Type['keys'],
+      { type: z.ZodLiteral<Type['type']> } & (Type extends LocalType ? typeof local : typeof remote) & Type['keys'],
       z.core.$strict
     >
   : never;
@@ -43,7 +51,7 @@ type Schemas = SchemaOf<RegisteredBackend>;
 function branches(): z.ZodObject[] {
   const groups: { types: string[]; keys: z.ZodRawShape }[] = [];
   for (const { type, transport, keys: own } of BACKEND_TYPES) {
-    const keys: z.ZodRawShape = transport === 'local' ? own : { ...remote, ...own };
+    const keys: z.ZodRawShape = transport === 'local' ? { ...own, ...local } : { ...remote, ...own };
     const within = (a: z.ZodRawShape, b: z.ZodRawShape) => Object.keys(a).every((key) => a[key] === b[key]);
     const alike = groups.find((group) => within(group.keys, keys) && within(keys, group.keys));
     if (alike) alike.types.push(type);
@@ -59,3 +67,4 @@ export const backendSchema = z.discriminatedUnion('type', branches() as [z.ZodOb
 
 export type BackendSettings = z.output<typeof backendSchema>;
 export type RemoteSettings = Extract<BackendSettings, { url: unknown }>;
+export type LocalSettings = Extract<BackendSettings, { isolation: unknown }>;

@@ -11,6 +11,11 @@ const server = z.strictObject({
   grpcPort: port.optional().describe('The gRPC port. gRPC is off without it.'),
   workers: count.max(256).default(1).describe('Processes. Each has batches, caches and limits of its own.'),
   maxBodySize: size.prefault('64MiB').describe('The largest request body or gRPC message, after inflation too.'),
+  maxMemory: size
+    .optional()
+    .describe(
+      'All that requests may hold at once, per worker. 1GiB, or four times `maxBodySize` or a `maxReplySize` if more.',
+    ),
   headersTimeout: positiveDuration.prefault('10s').describe("How long a request's headers may take to arrive."),
   bodyTimeout: positiveDuration
     .prefault('60s')
@@ -89,3 +94,9 @@ export type Settings = z.output<typeof configSchema>;
 export type ServerSettings = Settings['server'];
 export type MountSettings = Settings['mounts'][number];
 export type KeySettings = z.output<typeof apiKey>;
+
+/** A config that raises a size limit, and says nothing of memory, gets the room to use it. */
+export function maxMemoryOf({ server, backends }: Settings): number {
+  const replies = Object.values(backends).map((backend) => ('maxReplySize' in backend ? backend.maxReplySize : 0));
+  return server.maxMemory ?? Math.max(2 ** 30, 4 * Math.max(server.maxBodySize, ...replies));
+}

@@ -1,4 +1,6 @@
-import type { GatewayError } from './errors.js';
+import { GatewayError } from './errors.js';
+
+export const GONE = new GatewayError('cancelled', 'the caller went away', { interrupted: true });
 
 type Listener = (reason: GatewayError) => void;
 
@@ -11,6 +13,11 @@ export class Cancellation {
     if (this.reason) return;
     this.reason = reason;
     for (const listener of this.#listeners.splice(0)) listener(reason);
+  }
+
+  /** The call is over. Its listeners hold on to its tensors, and a transport may hold on to this for long. */
+  forget(): void {
+    this.#listeners = [];
   }
 
   /** Calls back at once if it is already cancelled. Listeners live as long as the call, so they need no removal. */

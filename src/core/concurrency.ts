@@ -1,3 +1,5 @@
+import type { Cancellation } from './cancellation.js';
+
 /** Maps in order with at most `width` tasks running. After a failure it starts no more. */
 export async function mapLimited<Item, Result>(
   items: readonly Item[],
@@ -28,4 +30,50 @@ export function lazily<Result>(work: () => Result | Promise<Result>): () => Prom
     result ??= (async () => work())();
     return result;
   };
+}
+
+/** Lets `width` tasks run at once. The others wait in order, unless they are called off first. */
+export class Turnstile {
+  readonly #waiting = new Set<() => void>();
+  #running = 0;
+
+  constructor(private readonly width: number) {}
+
+  async run<Result>(cancellation: Cancellation, task: () => Promise<Result>): Promise<Result> {
+    if (this.#running < this.width) this.#running++;
+    else {
+      await new Promise<void>((resolve, reject) => {
+        this.#waiting.add(resolve);
+        cancellation.onCancel((reason) => this.#waiting.delete(resolve) && reject(reason));
+      });
+    }
+    try {
+      return await task();
+    } finally {
+      const [next] = this.#waiting;
+      if (next && this.#waiting.delete(next)) next();
+      else this.#running--;
+    }
+  }
+}
+
+export interface Deferred<Value> {
+  readonly promise: Promise<Value>;
+  resolve(value: Value): void;
+  reject(reason: unknown): void;
+}
+
+/** `Promise.withResolvers`, which Node 20 lacks. */
+export function deferred<Value>(): Deferred<Value> {
+  let resolve!: Deferred<Value>['resolve'];
+  let reject!: Deferred<Value>['reject'];
+  const promise = new Promise<Value>((yes, no) => {
+    resolve = yes;
+    reject = no;
+  });
+  return { promise, resolve, reject };
+}
+
+export function sharedIntegers(count: number): Int32Array {
+  return new Int32Array(new SharedArrayBuffer(count * Int32Array.BYTES_PER_ELEMENT));
 }

@@ -1,3 +1,5 @@
+import { spend } from './memory/meter.js';
+
 /** How each fixed-width datatype is stored. FP16 and BF16 hold bit patterns; BOOL holds 0 or 1. */
 export const STORAGE = {
   BOOL: Uint8Array,
@@ -61,6 +63,7 @@ export function bytesPerElement(datatype: NumericDatatype): number {
 
 /** Zeroed storage for `count` elements. */
 export function allocate(datatype: NumericDatatype, count: number): NumericData {
+  spend(count * STORAGE[datatype].BYTES_PER_ELEMENT);
   return new STORAGE[datatype](count);
 }
 

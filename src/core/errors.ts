@@ -34,6 +34,8 @@ export interface ErrorDetails {
   readonly relayable?: boolean;
   /** It stands even for a backend of the caller's own protocol, which might take the request and do harm. */
   readonly final?: boolean;
+  /** The work was stopped, as for lack of memory. That says nothing about the input, so no other reading is tried. */
+  readonly interrupted?: boolean;
   /** The backend's own answer to a relayed call, which the caller gets as it is. */
   readonly reply?: HttpReply;
   readonly retryAfterSeconds?: number;
@@ -48,6 +50,7 @@ export class GatewayError extends Error {
   readonly retryable: boolean;
   readonly relayable: boolean;
   readonly final: boolean;
+  readonly interrupted: boolean;
   readonly reply: HttpReply | undefined;
   readonly retryAfterSeconds: number | undefined;
 
@@ -58,6 +61,7 @@ export class GatewayError extends Error {
     this.retryable = details.retryable ?? false;
     this.relayable = details.relayable ?? false;
     this.final = details.final ?? false;
+    this.interrupted = details.interrupted ?? false;
     this.reply = details.reply;
     this.retryAfterSeconds =
       details.retryAfterSeconds ?? (STATUS[code] === 503 || STATUS[code] === 429 ? 1 : undefined);
@@ -69,8 +73,15 @@ export class GatewayError extends Error {
 
   /** The same failure under another text or with more details. */
   with(message: string, details: ErrorDetails = {}): GatewayError {
-    const { origin, retryable, final, retryAfterSeconds } = this;
-    return new GatewayError(this.code, message, { origin, retryable, final, retryAfterSeconds, ...details });
+    const { origin, retryable, final, interrupted, retryAfterSeconds } = this;
+    return new GatewayError(this.code, message, {
+      origin,
+      retryable,
+      final,
+      interrupted,
+      retryAfterSeconds,
+      ...details,
+    });
   }
 }
 
@@ -92,7 +103,7 @@ export function readingReply<T>(read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw error instanceof GatewayError && error.origin === 'client' ? badReply(error.message) : error;
+    throw isVerdict(error) && error.origin === 'client' ? badReply(error.message) : error;
   }
 }
 
@@ -101,9 +112,14 @@ export function attempt<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (error instanceof GatewayError) return undefined;
+    if (isVerdict(error)) return undefined;
     throw error;
   }
+}
+
+/** Whether an error is a judgement that some code reached, and neither a bug nor an interruption. */
+export function isVerdict(error: unknown): error is GatewayError {
+  return error instanceof GatewayError && !error.interrupted;
 }
 
 export function toGatewayError(error: unknown): GatewayError {
@@ -127,7 +143,7 @@ export function quoteAll(texts: readonly string[]): string {
 /** Whether a failure may be down to what was sent, as opposed to a backend that is not there. */
 export function isRefusal(error: unknown): error is GatewayError {
   const absent = ['unreachable', 'unavailable', 'deadline', 'cancelled', 'not_found', 'unauthenticated', 'forbidden'];
-  return error instanceof GatewayError && !absent.includes(error.code);
+  return isVerdict(error) && !absent.includes(error.code);
 }
 
 export function ignoreRefusal(error: unknown): undefined {

@@ -38,19 +38,6 @@ export function wholeBody({ body, tail }: HttpMessage): Buffer {
   return tail ? Buffer.concat([body, ...tail]) : body;
 }
 
-/**
- * Joins a body's chunks so that it ends on a multiple of 8 bytes. Binary formats end in their tensor, which is
- * then aligned, however long the header before it, and is read where it lies.
- */
-export function joinChunks(chunks: readonly Buffer[], length: number): Buffer {
-  if (chunks.length <= 1) return chunks[0] ?? NO_BODY;
-  const slack = -length & 7;
-  const joined = Buffer.allocUnsafe(slack + length).subarray(slack);
-  let at = 0;
-  for (const chunk of chunks) at += chunk.copy(joined, at);
-  return joined;
-}
-
 /** Undefined where none is kept. */
 export function pickHeaders(
   headers: HttpHeaders,

@@ -1,9 +1,7 @@
 import { bytesPerElement, type Datatype, type NumericData, type NumericDatatype, STORAGE } from './datatype.js';
 import { badRequest } from './errors.js';
+import { OBJECT_BYTES, spend } from './memory/meter.js';
 import { isBytes, labelOf, type Tensor, type TensorData, withShape } from './tensor.js';
-
-/** Each BYTES element is an object of some 100 bytes, whatever its length, so their number has a limit of its own. */
-export const MAX_BYTES_ELEMENTS = 2_000_000;
 
 /** Little-endian elements as typed storage: a view where the alignment allows one, else a single copy. */
 export function numericFromBytes(datatype: NumericDatatype, bytes: Uint8Array): NumericData {
@@ -27,10 +25,16 @@ function dataFromRaw(name: string, datatype: Datatype, raw: Buffer): TensorData 
   if (raw.length % bytesPerElement(datatype) !== 0) {
     throw badRequest(`${labelOf(name)} has ${raw.length} bytes, which is not a whole number of ${datatype} values`);
   }
-  if (datatype === 'BOOL' && raw.some((byte) => byte > 1)) {
+  if (datatype === 'BOOL' && !areBits(raw)) {
     throw badRequest(`${labelOf(name)} is BOOL, so each of its bytes must be 0 or 1`);
   }
   return numericFromBytes(datatype, raw);
+}
+
+function areBits(raw: Buffer): boolean {
+  let seen = 0;
+  for (let at = 0; at < raw.length; at++) seen |= raw[at]!;
+  return seen <= 1;
 }
 
 function splitPrefixed(name: string, raw: Buffer): Buffer[] {
@@ -40,9 +44,8 @@ function splitPrefixed(name: string, raw: Buffer): Buffer[] {
     if (end > raw.length) {
       throw badRequest(`${labelOf(name)} is cut short in element ${elements.length}; each needs a 4-byte length first`);
     }
-    if (elements.push(raw.subarray(at + 4, end)) > MAX_BYTES_ELEMENTS) {
-      throw badRequest(`${labelOf(name)} has more than ${MAX_BYTES_ELEMENTS} strings; send fewer at a time`);
-    }
+    spend(OBJECT_BYTES);
+    elements.push(raw.subarray(at + 4, end));
     at = end;
   }
   return elements;
@@ -51,7 +54,9 @@ function splitPrefixed(name: string, raw: Buffer): Buffer[] {
 /** Writes V2's raw encoding. Numeric storage is not copied. */
 export function rawOf({ data }: Tensor): Buffer {
   if (!isBytes(data)) return bytesOf(data);
-  const raw = Buffer.allocUnsafe(data.reduce((size, element) => size + 4 + element.length, 0));
+  const length = data.reduce((size, element) => size + 4 + element.length, 0);
+  spend(length);
+  const raw = Buffer.allocUnsafe(length);
   let at = 0;
   for (const element of data) {
     at = raw.writeUInt32LE(element.length, at);

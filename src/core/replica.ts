@@ -1,9 +1,11 @@
 import type { VersionState } from './catalog.js';
 import type { Datatype } from './datatype.js';
 import type { Carriage, InferRequest, InferResponse, Operation } from './inference.js';
+import { isStateful, sequenceOf } from './inference.js';
+import type { Room } from './memory/budget.js';
 import type { HttpHeaders, HttpReply, HttpRequest } from './message.js';
 import { pickHeaders } from './message.js';
-import type { Service } from './service.js';
+import type { Context } from './service.js';
 import type { Selector, Signature } from './signature.js';
 
 /** What a kind of backend can carry. The binding asks this, and never what the backend is called. */
@@ -40,14 +42,41 @@ export interface Traits {
    */
   carry?(message: HttpRequest, signature: Signature): Carriage | 'whole' | undefined;
   /** Decodes a reply that was put together from carried rows. */
-  readRelayed?(reply: HttpReply, request: InferRequest): InferResponse;
+  readRelayed?(reply: HttpReply, request: InferRequest, room: Room): InferResponse;
   /** The `likeness` of a bound request: what the server may infer from the body that it will become. */
   likenessOf?(request: InferRequest): string | undefined;
 }
 
-/** One place that runs models: a server's address, or the ONNX worker. `model` is the backend's own name for one. */
-export interface Replica {
-  readonly infer: Service;
+/** A call that has been written for its backend. It is plain data, so another thread may have done the writing. */
+export interface Parcel<Content = unknown> {
+  /** The backend's name for the model. */
+  readonly model: string;
+  readonly sequence: string | undefined;
+  readonly isStateful: boolean;
+  readonly bytes: number;
+  readonly content: Content;
+}
+
+export function parcelOf<Content>(request: InferRequest, content: Content, bytes: number): Parcel<Content> {
+  return { model: request.model, sequence: sequenceOf(request), isStateful: isStateful(request), bytes, content };
+}
+
+/** What comes back for a parcel, still unread. */
+export interface Receipt<Content = unknown> {
+  readonly content: Content;
+  /** The stateful session that it names. */
+  readonly session?: string;
+}
+
+export type Send<Sent = unknown, Received = unknown> = (
+  parcel: Parcel<Sent>,
+  context: Context,
+) => Promise<Receipt<Received>>;
+
+/** One place that runs models: a server's address, or local workers. `model` is the backend's own name for one. */
+export interface Replica<Sent = unknown, Received = unknown> {
+  /** `timeoutMs` is the model's own limit, whatever this caller's. */
+  send(parcel: Parcel<Sent>, context: Context, timeoutMs: number): Promise<Receipt<Received>>;
   /** Resolves to an empty signature where the backend has none, and rejects where it could not be asked. */
   describe(model: string, selector: Selector): Promise<Signature>;
   ready(model: string, selector: Selector): Promise<boolean>;

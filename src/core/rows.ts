@@ -1,4 +1,5 @@
 import { allocate, type NumericData, type NumericDatatype } from './datatype.js';
+import { spend } from './memory/meter.js';
 import { elementCount, isBytes, type Tensor, type TensorData } from './tensor.js';
 
 /** Rows `start` to `end`, as a view. */
@@ -53,6 +54,7 @@ function concatData(datatype: NumericDatatype, parts: readonly TensorData[]): Nu
 export function gather(tensor: Tensor, shape: readonly number[], source: (index: number) => number): Tensor {
   const { name, datatype, parameters, mediaType } = tensor;
   const count = elementCount(shape);
+  if (datatype === 'BYTES') spend(8 * count);
   const data = datatype === 'BYTES' ? new Array<Buffer>(count) : allocate(datatype, count);
   for (let index = 0; index < count; index++) data[index] = tensor.data[source(index)]!;
   const nulls = tensor.nulls && Uint8Array.from({ length: count }, (_, index) => tensor.nulls![source(index)]!);

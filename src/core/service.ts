@@ -1,5 +1,6 @@
 import type { Cancellation } from './cancellation.js';
 import type { InferRequest, InferResponse } from './inference.js';
+import type { Account } from './memory/budget.js';
 
 /** Notes that the layers take on a call's way, for its reply headers, log line and span. */
 export interface Trace {
@@ -17,6 +18,8 @@ export interface Trace {
 
 export interface Context {
   readonly cancellation: Cancellation;
+  /** Pays for what the call allocates. Work that can outlive its caller opens an account of its own. */
+  readonly memory: Account;
   /** On the gateway's clock; Infinity until something sets one. */
   readonly deadline: number;
   /** The caller's headers, for the layers that the config points at one. */

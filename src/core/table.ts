@@ -1,5 +1,6 @@
 import { cast } from './cast.js';
 import { isFloat } from './datatype.js';
+import { unreadable } from './errors.js';
 import { concatRows, gather } from './rows.js';
 import { numberAt, type Tensor } from './tensor.js';
 
@@ -54,4 +55,12 @@ export function splitColumns(matrix: Tensor): Tensor[] | undefined {
     ...gather(matrix, [rows], (row) => row * width + column),
     name: '',
   }));
+}
+
+const MAX_SPARSE_CELLS = 500_000;
+
+/** Gaps are filled, so rows that share no keys or are mostly short would make a table of the square of the body's size. */
+export function refuseMostlyEmpty(rows: number, columns: number, given: number): void {
+  if (rows * columns <= Math.max(MAX_SPARSE_CELLS, 10 * given)) return;
+  throw unreadable(`the ${rows} rows would make a mostly empty table; send fewer rows at a time`, 'too_large');
 }

@@ -3,7 +3,7 @@ import type { ModelView } from '../core/catalog.js';
 import type { UnboundRequest } from '../core/inference.js';
 import type { Service } from '../core/service.js';
 import type { BatchPolicy } from './batching/policy.js';
-import type { Load } from './layers/admission.js';
+import type { Bounds, Load } from './bounds.js';
 
 /** What runs a model's calls: a backend, or a split among other models. */
 export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'versionStates'> {
@@ -17,6 +17,7 @@ export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'vers
 
 export interface Model extends ModelCore, ModelView {
   readonly settings: ModelSettings;
+  readonly bounds: Bounds;
   readonly load: Load;
 }
 

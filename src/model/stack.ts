@@ -13,6 +13,8 @@ import { bind } from './binding/layer.js';
 import { selectorOf } from './binding/selector.js';
 import { checkDefaults, checkForm, rankingOf, softmaxWarner } from './binding/settings.js';
 import { mergeSignature, Signatures } from './binding/signatures.js';
+import type { Bounds } from './bounds.js';
+import { boundsOf } from './bounds.js';
 import { admission } from './layers/admission.js';
 import { cache } from './layers/cache.js';
 import { deadline } from './layers/deadline.js';
@@ -30,6 +32,8 @@ export interface Parts {
   /** Absent for a split. */
   readonly upstream: Upstream | undefined;
   modelOf(name: string): Model;
+  /** Those of the same model on the main thread. */
+  readonly bounds?: Bounds;
   /** Takes the batcher's place, for `check`, which decides for itself who shares a call. */
   readonly batcher?: BoundLayer;
 }
@@ -37,10 +41,10 @@ export interface Parts {
 export function assembleModel(name: string, settings: ModelSettings, parts: Parts): Model {
   const { env, upstream, modelOf } = parts;
   const { clock, random } = env;
-  const core = upstream ? backendCore(name, settings, upstream, parts) : splitCore(settings, parts);
+  const bounds = parts.bounds ?? boundsOf(settings, upstream?.replica);
+  const core = upstream ? backendCore(name, settings, upstream, bounds, parts) : splitCore(settings, parts);
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
   const twin = settings.shadow && { ...settings.shadow, service: modelOf(settings.shadow.model).service };
-  const load = { requests: 0, bytes: 0 };
 
   const layers = [
     // Outermost, since it compares whatever the caller got.
@@ -48,7 +52,7 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
     // Outside the next two, since a timeout and a full queue are among the things that a fallback is for.
     spare && fallback(spare.service, fallbackCounter(name, spare.name, env)),
     deadline(settings.timeout, clock),
-    admission({ requests: settings.maxQueue, bytes: settings.maxQueueSize }, load),
+    admission(bounds),
   ];
 
   return {
@@ -56,18 +60,25 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
     name,
     version: settings.version,
     settings,
-    load,
+    bounds,
+    load: bounds.load,
     service: stack(layers, core.service),
     signature: (selector) =>
       core.signature(selector).catch((error: unknown) => {
         if (!spare || toGatewayError(error).status < 500) throw error;
         return spare.signature();
       }),
-    ready: async (selector) => (await core.ready(selector)) || ((await spare?.ready()) ?? false),
+    ready: async (selector) => (!bounds.isFull() && (await core.ready(selector))) || ((await spare?.ready()) ?? false),
   };
 }
 
-function backendCore(name: string, settings: ModelSettings, upstream: Upstream, parts: Parts): ModelCore {
+function backendCore(
+  name: string,
+  settings: ModelSettings,
+  upstream: Upstream,
+  bounds: Bounds,
+  parts: Parts,
+): ModelCore {
   checkForm(name, settings, upstream);
   checkDefaults(name, settings);
   const { env } = parts;
@@ -89,19 +100,19 @@ function backendCore(name: string, settings: ModelSettings, upstream: Upstream, 
 
   const layers = [
     // Below the binding, so that one entry serves every protocol.
-    settings.cache && cache(settings.cache, clock, cacheCounter(name, env)),
+    settings.cache && cache(settings.cache, settings.timeout, clock, cacheCounter(name, env)),
     batching?.padding && padLengths(batching.padding),
     // Above the batcher, so that a request's last, short piece can share a call.
     cut(batching ?? NO_LIMITS),
     parts.batcher ?? batcher?.layer,
     batching?.fixedRows === undefined ? undefined : padRows(batching.fixedRows),
     timed(name, env),
-    // Retry and balancing are inside the replica: a failed batch is resent once, not once per caller.
+    // Then the call is written, once. `maxInFlight`, retry and balancing deal in its bytes.
   ];
 
   const forwardHeaders = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
   return {
-    service: entry(name, forwardHeaders)(bind(binding, layers, replica.infer)),
+    service: entry(name, forwardHeaders)(bind(binding, layers, upstream.speak(bounds.send))),
     protocol: traits.protocol,
     policy,
     signature: async (selector = {}) => signatures.get(selectorOf(selector, binding)),

@@ -3,6 +3,7 @@ import type { Encodable } from '../codecs/protobuf/messages.js';
 import type { ModelView, VersionState } from '../core/catalog.js';
 import { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../core/inference.js';
+import type { Room } from '../core/memory/budget.js';
 import type { Traits } from '../core/replica.js';
 import type { Selector, Signature } from '../core/signature.js';
 
@@ -38,10 +39,8 @@ export function lookupMethod<Request, Response>(
 export interface InferenceMethod<Request = object, Response = object> {
   readonly rpc: Rpc<Request, Response>;
   target(request: Request): Omit<Selector, 'signatureName'> & { readonly model: string };
-  /** The bytes that its tensors will take, where that may be far more than the message's own. */
-  expandedSize?(request: Request): number;
-  /** `maxBytes` bounds what the message expands to. */
-  decode(request: Request, maxBytes: number): Payload;
+
+  decode(request: Request, room: Room): Payload;
   encode(response: InferResponse, request: Request, model: ModelView): Reply<Response>;
 }
 
@@ -72,7 +71,7 @@ export interface GrpcBackend<Request = object, Response = object> extends Traits
   readonly rpc: Rpc<Request, Response>;
   encode(request: InferRequest): Encodable<Request>;
   /** A 4xx thrown here is turned into a 502. */
-  decode(reply: Response, request: InferRequest, maxBytes: number): InferResponse;
+  decode(reply: Response, request: InferRequest, room: Room): InferResponse;
   describe(model: string, selector: Selector, ask: Ask): Promise<Signature>;
   ready(model: string, selector: Selector, ask: Ask): Promise<boolean>;
   versionStates?(model: string, selector: Selector, ask: Ask): Promise<readonly VersionState[] | undefined>;

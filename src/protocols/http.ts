@@ -1,6 +1,7 @@
 import type { ModelView, VersionState } from '../core/catalog.js';
 import type { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Operation, Payload } from '../core/inference.js';
+import type { Room } from '../core/memory/budget.js';
 import type { HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
 import type { Traits } from '../core/replica.js';
 import type { Selector, Signature } from '../core/signature.js';
@@ -44,8 +45,8 @@ export interface RoutedMessage {
   readonly message: HttpRequest;
   readonly operation: Operation;
   readonly model: ModelView;
-  /** The body limit, which also bounds anything that a body inflates or expands to. */
-  readonly maxBytes: number;
+  /** Asked before the body is inflated or expanded. */
+  readonly room: Room;
 }
 
 /** The caller's side of a protocol. It converts to and from the core form only, and touches no socket. */
@@ -90,7 +91,7 @@ export interface Backend extends Traits {
   readonly relaysQuery?: boolean;
   encode(request: InferRequest): HttpMessage;
   /** Reads a 2xx reply. A 4xx thrown here is turned into a 502. */
-  decode(reply: HttpReply, request: InferRequest): InferResponse;
+  decode(reply: HttpReply, request: InferRequest, room: Room): InferResponse;
   /** Reads any other reply. */
   failure(reply: HttpReply): GatewayError;
   /** The failure that a 2xx reply carries, in a protocol that has such replies. It is asked of relays too. */

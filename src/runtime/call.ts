@@ -4,6 +4,9 @@ import { suggest } from '../config/problems.js';
 import { Cancellation } from '../core/cancellation.js';
 import { GatewayError, quote, toGatewayError } from '../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../core/inference.js';
+import { Account } from '../core/memory/budget.js';
+import type { Intake } from '../core/memory/intake.js';
+import { requestIntake } from '../core/memory/intake.js';
 import type { HeaderLookup, HttpHeaders } from '../core/message.js';
 import type { Trace } from '../core/service.js';
 import type { Model } from '../model/model.js';
@@ -29,6 +32,21 @@ export interface Handler<Reply extends Status> {
   answer(call: Call): Promise<Reply>;
   /** Puts an error in the caller's own form. */
   refuse(error: GatewayError): Reply;
+  /** Where a reply can lie unread: registers what to do once it has been taken or dropped. Till then it is paid for. */
+  onDelivered?(listener: () => void): void;
+}
+
+interface Target {
+  readonly model: string;
+  readonly protocol: string;
+}
+
+/** All that came of a call, as one thread tells another. */
+export interface Outcome<Reply> {
+  readonly reply: Reply;
+  readonly failure: GatewayError | undefined;
+  readonly target: Target | undefined;
+  readonly trace: Trace;
 }
 
 /**
@@ -37,10 +55,13 @@ export interface Handler<Reply extends Status> {
  */
 export class Call {
   readonly cancellation = new Cancellation();
+  readonly memory: Account;
   readonly trace: Trace;
   readonly #startedAt: number;
+  #failure: GatewayError | undefined;
+  #isCharged = false;
   #caller: Caller = STRANGER;
-  #target: { readonly model: string; readonly protocol: string } | undefined;
+  #target: Target | undefined;
   #endSpan: ((outcome: RequestOutcome) => void) | undefined;
 
   constructor(
@@ -55,28 +76,68 @@ export class Call {
       traceparent,
       tracestate,
     };
+    this.memory = new Account(env.budget);
     this.#startedAt = env.clock.now();
   }
 
   async serve<Reply extends Status>(handler: Handler<Reply>): Promise<Reply> {
-    const { deployment } = this;
+    const { deployment, memory } = this;
     let reply: Reply | undefined;
-    let failure: GatewayError | undefined;
     deployment.enter();
     try {
       try {
-        this.#caller = deployment.access.identify(this.header) ?? STRANGER;
-        if (!handler.isOpen?.(deployment) && this.#caller === STRANGER) throw NO_KEY;
+        this.#admit(handler);
         reply = await handler.answer(this);
       } catch (error) {
-        failure = toGatewayError(error);
-        reply = handler.refuse(failure);
+        reply = this.#refuse(handler, error);
       }
-      return { ...reply, headers: Object.assign(this.#replyHeaders(failure), reply.headers) };
+      return { ...reply, headers: Object.assign(this.#replyHeaders(this.#failure), reply.headers) };
     } finally {
-      this.#record(reply?.status ?? 500, failure);
+      this.cancellation.forget();
+      if (handler.onDelivered) handler.onDelivered(() => memory.close());
+      else memory.close();
+      this.#record(reply?.status ?? 500, this.#failure);
       deployment.leave();
     }
+  }
+
+  /** Does the work of a call that another thread has begun, and will count and log. */
+  async serveFor<Reply extends Status>(trace: Trace, handler: Handler<Reply>): Promise<Outcome<Reply>> {
+    Object.assign(this.trace, trace);
+    this.#isCharged = true;
+    let reply: Reply;
+    try {
+      this.#admit(handler);
+      reply = await handler.answer(this);
+    } catch (error) {
+      reply = this.#refuse(handler, error);
+    } finally {
+      this.memory.close();
+    }
+    return { reply, failure: this.#failure, target: this.#target, trace: this.trace };
+  }
+
+  /** The other side of that: `work` has another thread serve this call. */
+  async delegate<Reply>(work: (trace: Trace) => Promise<Outcome<Reply>>): Promise<Reply> {
+    this.charge();
+    this.#endSpan ??= this.env.tracer?.request(this.trace);
+    const { reply, failure, target, trace } = await work(this.trace);
+    Object.assign(this.trace, trace);
+    this.#target = target ?? this.#target;
+    this.#failure = failure;
+    return reply;
+  }
+
+  /** Counts it against its key's rate limit, once. A transport does that before it reads a body. */
+  charge(): void {
+    if (this.#isCharged) return;
+    this.#isCharged = true;
+    this.#caller.charge();
+  }
+
+  /** The terms for its body, and for what that expands to. */
+  get intake(): Intake {
+    return requestIntake(this.memory, this.deployment.settings.server.maxBodySize);
   }
 
   models(): Model[] {
@@ -92,6 +153,10 @@ export class Call {
     throw new GatewayError('not_found', `no model ${quote(name)}${suggest(name.slice(0, 100), known.slice(0, 50))}`);
   }
 
+  get isCounted(): boolean {
+    return this.#target !== undefined;
+  }
+
   /** Marks this as an inference request. From here on, whatever becomes of it is counted against the model. */
   countAgainst(model: Model, protocol: string): void {
     this.#target = { model: model.name, protocol };
@@ -100,17 +165,29 @@ export class Call {
 
   /** `timeoutMs` is the caller's own limit, where its transport has one. */
   infer(model: Model, unbound: UnboundRequest, timeoutMs = Infinity): Promise<InferResponse> {
-    this.#caller.charge();
-    const { cancellation, header, trace } = this;
+    this.charge();
+    const { cancellation, memory, header, trace } = this;
     const deadline = this.#startedAt + timeoutMs;
     return model.service(unbound, {
       cancellation,
+      memory,
       deadline,
       header,
       forwarded: NOT_FORWARDED,
       scope: this.#caller.scope,
       trace,
     });
+  }
+
+  #admit(handler: Handler<Status>): void {
+    this.#caller = this.deployment.access.identify(this.header) ?? STRANGER;
+    if (!handler.isOpen?.(this.deployment) && this.#caller === STRANGER) throw NO_KEY;
+  }
+
+  #refuse<Reply extends Status>(handler: Handler<Reply>, error: unknown): Reply {
+    this.#failure = toGatewayError(error);
+    if (!this.#failure.reply) this.memory.close();
+    return handler.refuse(this.#failure);
   }
 
   /** What the gateway adds to every answer. */

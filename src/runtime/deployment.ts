@@ -4,7 +4,11 @@ import { openUpstream, type Upstream, upstreamFingerprint } from '../backends/up
 import { fingerprintOf } from '../config/files.js';
 import { ConfigError, type Problem } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
+import { deferred } from '../core/concurrency.js';
 import { messageOf } from '../core/errors.js';
+import type { FileSnapshot } from '../core/files.js';
+import { filesRead } from '../core/files.js';
+import type { Bounds } from '../model/bounds.js';
 import type { Model } from '../model/model.js';
 import { dependenciesOf } from '../model/model.js';
 import { assembleModel } from '../model/stack.js';
@@ -13,6 +17,10 @@ import { Access } from './access.js';
 /** One config, ready to serve. It never changes: a reload builds another, and requests finish on the one they began with. */
 export class Deployment {
   readonly access: Access;
+  /** The small files that its models were built from. */
+  readonly files: FileSnapshot;
+  /** Resolves once it has retired and its last request has ended. */
+  readonly ended = deferred<void>();
   readonly models: ReadonlyMap<string, Model>;
   /** Each model, with everything that it was made from. */
   readonly #built = new Map<string, { readonly model: Model; readonly parts: readonly unknown[] }>();
@@ -25,10 +33,22 @@ export class Deployment {
     readonly upstreams: ReadonlyMap<string, Upstream>,
     env: Environment,
     previous: Deployment | undefined,
+    private readonly boundsOf?: (model: string) => Bounds,
   ) {
     const sameKeys = previous && isDeepStrictEqual(settings.auth, previous.settings.auth);
     this.access = sameKeys ? previous.access : new Access(settings.auth?.keys, env.clock);
     this.models = new Map(Object.keys(settings.models).map((name) => [name, this.#build(name, env, previous)]));
+    this.files = filesRead();
+  }
+
+  /** The same models on another thread, over the main thread's backends and within its bounds. */
+  static twin(
+    settings: Settings,
+    upstreams: ReadonlyMap<string, Upstream>,
+    env: Environment,
+    boundsOf: (model: string) => Bounds,
+  ): Deployment {
+    return new Deployment(settings, '', upstreams, env, undefined, boundsOf);
   }
 
   /** Opens everything, or nothing: it throws a ConfigError and leaves `previous` as it was. */
@@ -80,6 +100,7 @@ export class Deployment {
         this.#onIdle = resolve;
       });
     }
+    this.ended.resolve();
     await release(this.upstreams);
   }
 
@@ -97,7 +118,9 @@ export class Deployment {
 
     const before = previous ? previous.#built.get(name) : undefined;
     const isSame = before?.parts.every((part, at) => part === parts[at]);
-    const model = isSame ? before!.model : assembleModel(name, own, { env, upstream, modelOf });
+    const model = isSame
+      ? before!.model
+      : assembleModel(name, own, { env, upstream, modelOf, bounds: this.boundsOf?.(name) });
     this.#built.set(name, { model, parts });
     return model;
   }

@@ -2,7 +2,9 @@ import type { DestinationStream } from 'pino';
 import { systemResolver } from '../backends/endpoint.js';
 import type { Environment } from '../backends/environment.js';
 import type { Settings } from '../config/schema.js';
+import { maxMemoryOf } from '../config/schema.js';
 import { systemClock } from '../core/clock.js';
+import { Budget } from '../core/memory/budget.js';
 import { createLog } from '../telemetry/log.js';
 import { Metrics, type Sampled } from '../telemetry/metrics.js';
 import type { Handler, Status } from './call.js';
@@ -16,7 +18,7 @@ export interface RuntimeOptions extends Partial<Pick<Environment, 'clock' | 'ran
 
 /** The gateway without its listeners: the current deployment, and the swap from one to the next. */
 export class Runtime {
-  /** False from the start of a drain. */
+  /** False while the ports are opening, and from the start of a drain. */
   accepting = true;
   #deployment!: Deployment;
   readonly #retiring = new Set<Promise<void>>();
@@ -31,6 +33,7 @@ export class Runtime {
       log: createLog(settings.log.level, logStream),
       metrics: new Metrics(() => runtime.#sample()),
       tracer: settings.tracing && (await import('../telemetry/otel.js')).otelTracer(settings.tracing),
+      budget: new Budget(maxMemoryOf(settings)),
       clock,
       random,
       resolve,
@@ -55,6 +58,7 @@ export class Runtime {
       if (this.#closed || previous.isCurrent(settings)) return false;
       this.#deployment = await Deployment.open(settings, this.env, previous);
       this.env.log.level = settings.log.level;
+      this.env.budget.limit = maxMemoryOf(settings);
       const retiring = previous.retire(this.#deployment).finally(() => this.#retiring.delete(retiring));
       this.#retiring.add(retiring);
       return true;
@@ -83,6 +87,6 @@ export class Runtime {
     const replicas = [...upstreams].flatMap(([backend, upstream]) =>
       upstream.peers().map((peer) => ({ backend, replica: peer.name, up: peer.ejectedUntil === undefined })),
     );
-    return { models: models.values(), replicas };
+    return { memory: this.env.budget, models: models.values(), replicas };
   }
 }

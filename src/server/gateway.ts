@@ -5,9 +5,11 @@ import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
 import { Runtime, type RuntimeOptions } from '../runtime/runtime.js';
 import type { GrpcListener } from './grpc/listener.js';
+import type { SiteOptions } from './http/app.js';
 import { createSite, type Site } from './http/app.js';
 import { type Listener, listenHttp, tlsOptions } from './http/listener.js';
 import type { App } from './http/pages.js';
+import { LargeRequests } from './large/thread.js';
 
 export interface Addresses {
   /** Such as `http://127.0.0.1:8080`. */
@@ -26,7 +28,8 @@ export interface ServerOptions extends RuntimeOptions {
 /** A runtime with its HTTP app and its listeners. */
 export class GatewayServer {
   readonly #site: Site;
-  readonly #scrape: () => Promise<string>;
+  readonly #options: SiteOptions;
+  readonly #large: LargeRequests;
   readonly #listeners: Listener[] = [];
   readonly #started: Settings;
   #grpc: GrpcListener | undefined;
@@ -37,8 +40,9 @@ export class GatewayServer {
     { scrape }: ServerOptions,
   ) {
     this.#started = runtime.deployment.settings;
-    this.#scrape = scrape ?? (() => runtime.env.metrics.registry.metrics());
-    this.#site = createSite(runtime, { scrape: this.#scrape });
+    this.#large = new LargeRequests(runtime.env);
+    this.#options = { scrape: scrape ?? (() => runtime.env.metrics.registry.metrics()), offload: this.#large.offload };
+    this.#site = createSite(runtime, this.#options);
   }
 
   get app(): App {
@@ -50,7 +54,18 @@ export class GatewayServer {
     return new GatewayServer(await Runtime.open(settings, options), options);
   }
 
+  /** It is unready until every port is open. */
   async listen(): Promise<Addresses> {
+    this.runtime.accepting = false;
+    try {
+      return await this.#openPorts();
+    } finally {
+      this.runtime.accepting = this.#closing === undefined;
+      this.#grpc?.report();
+    }
+  }
+
+  async #openPorts(): Promise<Addresses> {
     const { server, mounts } = this.runtime.deployment.settings;
     const open = async (opening: Promise<Listener>): Promise<number> => {
       const listener = await opening;
@@ -61,12 +76,12 @@ export class GatewayServer {
     const mountPorts: Record<number, number> = {};
     for (const own of new Set(mounts.flatMap((mount) => mount.port ?? []))) {
       mountPorts[own] = await open(
-        listenHttp(createSite(this.runtime, { port: own, scrape: this.#scrape }).onRequest, own, server),
+        listenHttp(createSite(this.runtime, { port: own, ...this.#options }).onRequest, own, server),
       );
     }
     if (server.grpcPort !== undefined) {
       const { listenGrpc } = await import('./grpc/listener.js');
-      this.#grpc = await listenGrpc(this.runtime, server.grpcPort, server);
+      this.#grpc = await listenGrpc(this.runtime, this.#large.offload, server.grpcPort, server);
       this.#listeners.push(this.#grpc);
     }
     const host = ['0.0.0.0', '::'].includes(server.host) ? '127.0.0.1' : server.host;
@@ -96,11 +111,12 @@ export class GatewayServer {
     const { runtime } = this;
     const { drainDelay, drainTimeout } = runtime.deployment.settings.server;
     runtime.accepting = false;
-    this.#grpc?.unready();
+    this.#grpc?.report();
     if (drainDelay > 0 && this.#listeners.length > 0) await sleep(drainDelay);
     for (const model of runtime.deployment.models.values()) model.drain();
     await Promise.all(this.#listeners.map((listener) => listener.close(drainTimeout)));
     await runtime.close();
+    await this.#large.close();
   }
 }
 

@@ -4,7 +4,7 @@ const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
 /** The statuses of requests that end before a model is known. They exist from the start, so no caller adds a series. */
-const UNROUTED_CODES = [400, 401, 403, 404, 405, 408, 413, 415, 499, 500, 503];
+const UNROUTED_CODES = [400, 401, 403, 404, 405, 408, 413, 415, 429, 499, 500, 503];
 
 interface Estimate {
   readonly fixedMs: number;
@@ -20,6 +20,7 @@ interface SampledModel {
 
 /** What the gauges read at scrape time. */
 export interface Sampled {
+  readonly memory: { readonly used: number; readonly limit: number };
   readonly models: Iterable<SampledModel>;
   readonly replicas: Iterable<{ readonly backend: string; readonly replica: string; readonly up: boolean }>;
 }
@@ -90,6 +91,12 @@ export class Metrics {
     estimate('backend_fixed_cost_seconds', "The batcher's estimate of a call's fixed cost.", (e) => e.fixedMs / 1000);
     estimate('backend_row_cost_seconds', "The batcher's estimate of the cost per row.", (e) => e.perRowMs / 1000);
     estimate('backend_parallelism', "The batcher's estimate of the calls really run at once.", (e) => e.parallelism);
+    this.#gauge('memory_used_bytes', 'What requests hold of server.maxMemory.', [], 'sum', (gauge) =>
+      gauge.set(sample().memory.used),
+    );
+    this.#gauge('memory_limit_bytes', 'The value of server.maxMemory.', [], 'sum', (gauge) =>
+      gauge.set(sample().memory.limit),
+    );
     this.#gauge('replica_up', '1 while a replica is in rotation.', ['backend', 'replica'], 'min', (gauge) => {
       for (const { backend, replica, up } of sample().replicas) gauge.set({ backend, replica }, Number(up));
     });

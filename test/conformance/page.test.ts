@@ -27,6 +27,12 @@ const REAL_SERVERS = [
 
 const DELIBERATE = [
   [
+    'One line of CSV',
+    "SageMaker's default reader gives the model a vector, or a bare value, with no axis of rows",
+    'one row of a matrix, in a merged call or with declared `inputs`',
+    'That is what the same line is among others, and merging such lines is what batching is for',
+  ],
+  [
     'Corrupted value',
     'A value does not fit its declared V2 type, as 1.5 for `INT32`. The server bends it',
     '400',

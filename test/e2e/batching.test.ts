@@ -229,14 +229,16 @@ describe('failures', () => {
     },
   );
 
-  test('overload is not bisected, and its text reaches nobody', async () => {
+  test('a backend that refuses everything is not stormed, and its text for one caller reaches no other', async () => {
     const busy = ({ inputs }) => ({ status: 503, body: { error: `too busy for ${inputs[0].data}` } });
-    const { together } = await startBatched(busy, { metadata, config: { max_batch_size: 8 } });
-    const { replies, calls } = await together(oneRowEach(1111, 2222, 3333));
-    expect(calls).toHaveLength(1);
-    for (const { status, headers, text } of replies) {
+    const { together } = await startBatched(busy, { metadata, config: { max_batch_size: 64 } });
+    const values = Array.from({ length: 40 }, (_, at) => 1000 + at);
+    expect((await together(oneRowEach(...values))).calls).toHaveLength(1 + 16);
+    const { replies, calls } = await together(oneRowEach(...values));
+    expect(calls).toHaveLength(1 + 2);
+    for (const [at, { status, headers, text }] of replies.entries()) {
       expect([status, headers['retry-after']]).toEqual([503, '1']);
-      expect(text).not.toMatch(/\d{4}/);
+      expect(text.replace(String(values[at]), '')).not.toMatch(/\d{4}/);
     }
   });
 

@@ -24,7 +24,7 @@ const PICTURE = await sharp({ create: { width: 9, height: 9, channels: 3, backgr
 const READERS = {
   'application/json': ({ json }) => [json.predictions ?? json].flat(2),
   'text/csv': ({ text }) => text.trim().split('\n').slice(1).join().split(',').map(Number),
-  'tensor/npz': ({ bytes }) => plain(readNpz(bytes, 1e6)[0]).data,
+  'tensor/npz': ({ bytes }) => plain(readNpz(bytes, () => {})[0]).data,
   'tensor/ndlist': ({ bytes }) => plain(readNdlist(bytes)[0]).data,
   'application/x-npy': ({ bytes }) => plain(readNpy(bytes)).data,
 };
@@ -139,7 +139,7 @@ describe('a DJL caller and another backend', () => {
     const body = zipSync({ 'x.npy': writeNpy(floats([1, 10_000], Array(10_000).fill(0))) });
     const gateway = await startModel(onnx('double'), {}, { server: { maxBodySize: '4KiB' } });
     const { status, json } = await gateway.post('/predictions/m', body, headers('tensor/npz'));
-    expect([status, json.message]).toEqual([413, expect.stringContaining('inflates')]);
+    expect([status, json.message]).toEqual([413, expect.stringContaining('server.maxBodySize')]);
   });
 
   it('says that several outputs do not fit one npy', async () => {

@@ -457,3 +457,24 @@ test("Triton's config shows that a model takes sequences", async () => {
   });
   expect((await (await startModel(v2.backend)).get('/v2/models/m/config')).json.sequence_batching).toEqual({});
 });
+
+test.each([
+  ['seldon', '/seldon/m/predict', {}, '{"data":{"tensor":{"shape":[2,1],"values":[false,89]}}}'],
+  ['seldon', '/seldon/m/predict', { inputs: [{ name: 'x' }] }, '{"jsonData":{"y":[0.1,2]}}'],
+])('a %s server gets what would change in binding as it was sent: %s %j %s', async (type, path, model, body) => {
+  const documents = { '/api/v1.0/metadata': { name: 'm' } };
+  const answer = () => ({ body: { data: { ndarray: [1, 2] } } });
+  const gateway = await start(type, answer, { batching: true, ...model }, { documents });
+  await gateway.post(path, body, JSON_TYPE);
+  expect(gateway.sent()).toEqual([body]);
+});
+
+test('frames that MLflow 1 refuses for having three dimensions do not hide among others', async () => {
+  const bodies = [['a'], ['a', 'b'], ['c'], ['d', 'e']].map((cell) =>
+    JSON.stringify({ columns: ['x'], data: [[cell]] }),
+  );
+  const answer = ({ json }) => ({ body: json.data.map(() => 1) });
+  const gateway = await start('mlflow1', answer, { batching: { maxInFlight: 1 } });
+  await Promise.all(bodies.map((body) => gateway.post('/mlflow1/m/invocations', body, JSON_TYPE)));
+  expect(gateway.sent().sort()).toEqual(bodies.sort());
+});

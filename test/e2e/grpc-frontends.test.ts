@@ -181,7 +181,7 @@ describe('TF Serving', () => {
     const { grpc, metric } = await startEcho({}, {}, { server: { maxBodySize: '1KiB' } });
     const floats = (count) => proto('DT_FLOAT', [count], { float_val: [1] });
     expect((await predict(grpc, { a: floats(128), b: floats(128) })).code).toBe(status.OK);
-    const tooLarge = refusal(status.RESOURCE_EXHAUSTED, 'past the size limit');
+    const tooLarge = refusal(status.RESOURCE_EXHAUSTED, 'server.maxBodySize');
     expect(await predict(grpc, { a: floats(128), b: floats(129) })).toMatchObject(tooLarge);
     expect(await predict(grpc, { a: floats(2 ** 50) })).toMatchObject(tooLarge);
     expect(await metric('tensorgate_requests_total', { protocol: 'tfserving-grpc', code: 413 })).toBe(2);

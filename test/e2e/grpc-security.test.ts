@@ -47,7 +47,7 @@ describe('with API keys', () => {
   });
 
   test('a key sees only its models, and is held to its rate', async () => {
-    const { grpc } = await start({ models: ['m'], rateLimit: { perSecond: 0.01, burst: 1 } });
+    const { grpc } = await start({ models: ['m'], rateLimit: { perSecond: 0.01, burst: 2 } });
     const call = (method, request) => grpc.call(method, request, { headers: { authorization: 'Bearer k' } });
     expect((await call('RepositoryIndex', {})).reply.models.map(({ name }) => name)).toEqual(['m']);
     expect((await call('ModelInfer', { ...REQUEST, model_name: 'hidden' })).code).toBe(status.PERMISSION_DENIED);

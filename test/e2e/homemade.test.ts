@@ -49,25 +49,21 @@ describe.each([false, true])('with batching %s', (batching) => {
 });
 
 it('records that share no keys make no table, but still reach a server of their own protocol', async () => {
-  const body = { dataframe_records: Array.from({ length: 600 }, (_, at) => ({ [`k${at}`]: 1 })) };
+  const body = { dataframe_records: Array.from({ length: 800 }, (_, at) => ({ [`k${at}`]: 1 })) };
   const bridge = await start('kserve-v1', () => ({ predictions: [] }));
   const refusal = await bridge.gateway.post('/mlflow/m/invocations', body);
-  expect(refusal).toMatchObject({ status: 413, text: expect.stringContaining('600 rows and 600 columns') });
+  expect(refusal).toMatchObject({
+    status: 413,
+    text: expect.stringContaining('800 rows would make a mostly empty table'),
+  });
   const own = await start('mlflow', () => ({ predictions: [] }), { batching: true });
   await own.gateway.post('/mlflow/m/invocations', body);
   expect(own.server.posts()[0].json).toEqual(body);
 });
 
-it('JSON Lines are limited in values over all their lines', async () => {
-  const { gateway } = await start('kserve-v1', () => ({ predictions: [] }));
-  const body = `[${'"",'.repeat(1_000_000)}""]\n`.repeat(5);
-  const reply = await gateway.post('/sagemaker/m/invocations', body, { 'content-type': 'application/jsonlines' });
-  expect(reply.status).toBe(413);
-});
-
-it('a CSV of too many cells is a 413, but still reaches a server of its own protocol', async () => {
+it('a CSV of mostly missing cells is a 413, but still reaches a server of its own protocol', async () => {
   const send = ({ gateway }) => gateway.post('/mlflow/m/invocations', body, { 'content-type': 'text/csv' });
-  const body = `a,b\n${'1,2\n'.repeat(250_000)}`;
+  const body = `a,b${','.repeat(1000)}\n${'1,2\n'.repeat(1000)}`;
   expect((await send(await start('kserve-v1', () => ({ predictions: [] })))).status).toBe(413);
   const own = await start('mlflow', () => ({ predictions: [] }), { batching: { maxRows: 1e6 } });
   expect((await send(own)).status).toBe(200);

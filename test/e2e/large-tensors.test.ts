@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { joinChunks } from '../../src/core/message.js';
+import { Collector } from '../../src/core/memory/intake.js';
 import { startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { DOUBLING_METADATA, v2Handler } from '../support/v2.js';
@@ -49,7 +49,9 @@ test('and so it does when compressed, or fetched with no socket', async () => {
 
 test.each([1, 2, 3, 7, 8])('a tensor behind a header of %i bytes is aligned once its chunks are joined', (size) => {
   const chunks = [Buffer.alloc(size, 1), RAW.subarray(0, 4000), RAW.subarray(4000, 8000)];
-  const joined = joinChunks(chunks, size + 8000);
+  const collector = new Collector({ maxBytes: Infinity }, size + 8000);
+  for (const chunk of chunks) collector.add(chunk);
+  const joined = collector.finish();
   expect(joined.equals(Buffer.concat(chunks))).toBe(true);
   expect((joined.byteOffset + size) % 8).toBe(0);
 });

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { openLocal } from '../../src/backends/local/replica.js';
+import { localService } from '../../src/backends/local/service.js';
 import { Cancellation } from '../../src/core/cancellation.js';
 import { RANGE, STORAGE } from '../../src/core/datatype.js';
 import { GatewayError } from '../../src/core/errors.js';
@@ -17,12 +18,14 @@ afterEach(() => Promise.all(opened.splice(0).map((replica) => replica.close())))
 
 async function open(path, settings = {}) {
   const events = [];
-  const replica = await openLocal(onnxBackend({ path, executionProviders: ['cpu'], ...settings }), (event) =>
+  const options = { isolation: 'thread', instances: 1 };
+  const replica = await openLocal(onnxBackend({ path, executionProviders: ['cpu'], ...settings }), options, (event) =>
     events.push(event),
   );
   opened.push(replica);
+  const service = localService((parcel, context) => replica.send(parcel, context, 60_000));
   const infer = async (inputs, { outputs, cancellation = new Cancellation() } = {}) =>
-    (await replica.infer({ inputs, outputs }, { cancellation })).outputs;
+    (await service({ inputs, outputs }, { cancellation, memory: { take() {} } })).outputs;
   return { replica, events, infer, signature: await replica.describe('m', {}) };
 }
 
@@ -200,10 +203,10 @@ describe('lifetime', () => {
     const script = `
       import { openLocal } from './dist/backends/local/replica.js';
       import { onnxBackend } from './dist/protocols/onnx/backend.js';
-      const open = () => openLocal(onnxBackend({ path: '${fixture('slow')}', executionProviders: ['cpu'] }), console.error);
+      const open = () => openLocal(onnxBackend({ path: '${fixture('slow')}', executionProviders: ['cpu'] }), { isolation: 'thread', instances: 1 }, console.error);
       const replica = await open();
-      const inputs = [{ name: 'x', datatype: 'FP32', shape: [1, 4], data: new Float32Array(4) }];
-      const run = () => replica.infer({ inputs }, { cancellation: { onCancel() {} } });
+      const inputs = [{ name: 'x', datatype: 'FP32', shape: [1, 4], raw: new Uint8Array(16) }];
+      const run = () => replica.send({ content: { inputs } }, { cancellation: { onCancel() {} }, memory: { take() {} } }, 60_000);
       const first = run();
       ${ending}`;
     const result = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], {

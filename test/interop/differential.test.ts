@@ -18,6 +18,7 @@ const declaring =
       model,
       typed: true,
       mends: 'inputs' in model,
+      squeezes: type === 'sagemaker',
     }));
 
 const withMlmodel =

@@ -7,7 +7,8 @@ import { expectBatched, expectParity, modelsOn, sample, usePeer } from './parity
 import { startKserve } from './peers/index.js';
 
 const peer = usePeer(startKserve);
-const start = (type, batching) => startGateway(modelsOn({ type, url: peer.url }, ['forest', 'echo'], { batching }));
+const start = (type, batching) =>
+  startGateway(modelsOn({ type, url: peer.url }, ['forest', 'echo', 'mirror'], { batching }));
 
 describe.each([false, true])('with batching %s', (batching) => {
   test('V1 answers as it does directly', async () => {
@@ -15,8 +16,6 @@ describe.each([false, true])('with batching %s', (batching) => {
     await expectParity(peer, await start('kserve-v1', batching), exchanges, {
       // This is TF Serving's route, which KServe lacks.
       'v1 metadata': 200,
-      // KServe does not parse JSON whose type has a charset; a body that the gateway has read goes on without one.
-      ...(batching && { 'v1 predict, charset': 'v1 predict' }),
     });
   });
 

@@ -95,7 +95,7 @@ describe.each([false, true])('with batching %s', (batching) => {
     const gateway = await start({ batching });
     const inputs = { text: ['hi', '東京'], blob: [{ b64: '/wA=' }, { b64: 'aGk=' }] };
     const { json } = await gateway.post('/v1/models/echo:predict', { inputs });
-    expect(json.outputs).toEqual({ text: [['hi'], ['東京']], blob: [[{ b64: '/wA=' }], [{ b64: 'aGk=' }]] });
+    expect(json.outputs).toEqual({ text: ['hi', '東京'], blob: [[{ b64: '/wA=' }], [{ b64: 'aGk=' }]] });
   });
 
   test('a model without metadata can be given a datetime input in the config', async () => {

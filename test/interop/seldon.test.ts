@@ -20,7 +20,6 @@ describe('a classifier', () => {
       status: 200,
       metadata: 200,
       'unknown path': 404,
-      ...(batching && { 'no content type': 'ndarray' }),
     });
   });
 

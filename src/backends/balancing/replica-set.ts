@@ -1,14 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import type { VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
-import { GatewayError } from '../../core/errors.js';
-import { type InferRequest, type InferResponse, isStateful, sequenceOf } from '../../core/inference.js';
-import type { Replica } from '../../core/replica.js';
-import type { Context, Service } from '../../core/service.js';
+import { GatewayError, isVerdict } from '../../core/errors.js';
+import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import { cheapest, homeOf, type Peer } from './balancer.js';
 import { RetryBudget } from './retry-budget.js';
 import type { Roster } from './roster.js';
+import type { Standing } from './standing.js';
 
 const MAX_SESSIONS = 50_000;
 
@@ -24,33 +24,38 @@ export class ReplicaSet implements Replica {
     private readonly onRetry: () => void,
   ) {}
 
-  readonly infer: Service = (request, context) => {
+  send(parcel: Parcel, context: Context, timeoutMs: number): Promise<Receipt> {
     const { peers, firstLookup } = this.roster;
-    const sequence = sequenceOf(request);
+    const { model, sequence } = parcel;
     // Until a name's addresses are known, a sequence would begin on any of them.
-    if (sequence !== undefined && firstLookup) return firstLookup.then(() => this.infer(request, context));
-    const peer = sequence === undefined ? cheapest(peers, this.clock.now())! : this.#homeOf(sequence);
+    if (sequence !== undefined && firstLookup) return firstLookup.then(() => this.send(parcel, context, timeoutMs));
+    const peer = sequence === undefined ? cheapest(peers, model, this.clock.now())! : this.#homeOf(sequence);
     this.#budget.earn();
-    const first = this.#call(peer, request, context);
-    if (isStateful(request)) return first;
-    return first.catch((error: unknown) => {
-      const other = isRetryable(error) && this.#standIn(peer);
+    const first = this.#call(peer, parcel, context, timeoutMs);
+    if (parcel.isStateful || peers.length === 1) return first;
+    return first.catch(async (error: unknown) => {
+      if (!isVerdict(error) || !(error.retryable || (await this.#lacks(peer, model, error)))) throw error;
+      const other = this.#standIn(peer, model);
       if (!other || context.cancellation.reason || !(wasNeverSent(error) || this.#budget.spend())) throw error;
       this.onRetry();
-      return this.#call(other, request, context);
+      return this.#call(other, parcel, context, timeoutMs);
     });
-  };
+  }
 
+  /** A replica that lacks the model describes none, so then another is asked. */
   async describe(model: string, selector: Selector): Promise<Signature> {
-    const peer = cheapest(this.roster.peers, this.clock.now())!;
+    const peer = cheapest(this.roster.peers, model, this.clock.now())!;
+    const askAnother = () => this.#standIn(peer, model)?.replica.describe(model, selector);
+    let signature: Signature;
     try {
-      return await peer.replica.describe(model, selector);
+      signature = await peer.replica.describe(model, selector);
     } catch (error) {
-      if (isRetryable(error)) peer.refused(this.clock.now());
-      const other = isRetryable(error) && this.#standIn(peer);
-      if (!other) throw error;
-      return other.replica.describe(model, selector);
+      if (isVerdict(error) && error.retryable) peer.of(model).refused(this.clock.now());
+      return askAnother() ?? Promise.reject(error);
     }
+    if (signature.inputs.length > 0 || this.roster.peers.length === 1 || (await this.roster.serves(peer, model)))
+      return signature;
+    return askAnother()?.catch(() => signature) ?? signature;
   }
 
   ready(model: string, selector: Selector): Promise<boolean> {
@@ -58,7 +63,7 @@ export class ReplicaSet implements Replica {
   }
 
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
-    const { replica } = cheapest(this.roster.peers, this.clock.now())!;
+    const { replica } = cheapest(this.roster.peers, model, this.clock.now())!;
     return replica.versionStates?.(model, selector).catch(() => undefined);
   }
 
@@ -76,10 +81,16 @@ export class ReplicaSet implements Replica {
     return known && peers.includes(known) ? known : homeOf(peers, sequence);
   }
 
-  /** An ejected replica stands in only for another, or its failure would hide what a live one had to say. */
-  #standIn(peer: Peer): Peer | undefined {
-    const other = cheapest(this.roster.peers, this.clock.now(), peer);
-    return other?.ejectedUntil === undefined || peer.ejectedUntil !== undefined ? other : undefined;
+  /** Whether a failure is down to the replica's not having the model. Triton says that with a 400. */
+  async #lacks(peer: Peer, model: string, { origin, code }: GatewayError): Promise<boolean> {
+    return origin === 'upstream' && (!(await this.roster.serves(peer, model)) || code === 'not_found');
+  }
+
+  /** One that is out of rotation stands in only for another, or its failure would hide what a live one had to say. */
+  #standIn(peer: Peer, model: string): Peer | undefined {
+    const isOut = (each: Peer) => each.ejectedUntil !== undefined || each.of(model).isUnready;
+    const other = cheapest(this.roster.peers, model, this.clock.now(), peer);
+    return other && (!isOut(other) || peer.ejectedUntil !== undefined) ? other : undefined;
   }
 
   #any(ask: (replica: Replica) => Promise<boolean>): Promise<boolean> {
@@ -87,42 +98,42 @@ export class ReplicaSet implements Replica {
     return Promise.any(answers).catch(() => false);
   }
 
-  async #call(peer: Peer, request: InferRequest, context: Context): Promise<InferResponse> {
+  async #call(peer: Peer, parcel: Parcel, context: Context, timeoutMs: number): Promise<Receipt> {
     const { clock } = this;
+    const standing = peer.of(parcel.model);
     const startedAt = clock.now();
     const wasEjected = peer.ejectedUntil !== undefined;
-    peer.began(startedAt);
+    standing.began(startedAt);
     try {
-      const response = await peer.replica.infer(request, context);
+      const receipt = await peer.replica.send(parcel, context, timeoutMs);
       const now = clock.now();
-      peer.succeeded(now - startedAt, now);
-      if (response.session) this.#sessions.set(response.session, peer);
-      return response;
+      peer.succeeded();
+      standing.succeeded(now - startedAt, now);
+      if (receipt.session) this.#sessions.set(receipt.session, peer);
+      return receipt;
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
-      this.#judge(peer, error, startedAt);
+      this.#judge(peer, standing, error, startedAt);
       if (!wasEjected || !error.retryable || error.code !== 'unreachable') throw error;
       throw new GatewayError('unavailable', 'no replica of the backend is up', { retryable: true, cause: error.cause });
     } finally {
-      peer.ended();
+      standing.ended();
     }
   }
 
-  /** Only the connection, overload and slowness count against a replica. Any other error may be the caller's doing. */
-  #judge(peer: Peer, { code, retryable }: GatewayError, startedAt: number): void {
+  /** Only the connection counts against the replica as a whole. */
+  #judge(peer: Peer, standing: Standing, error: GatewayError, startedAt: number): void {
+    const { code, retryable, interrupted, origin } = error;
     const now = this.clock.now();
-    if (code === 'deadline' || code === 'cancelled') peer.outlasted(now - startedAt, now);
-    else if (!retryable) peer.heard(now);
-    else if (code === 'unreachable') this.roster.failed(peer);
-    else peer.refused(now);
+    if (interrupted || code === 'deadline' || code === 'cancelled') standing.outlasted(now - startedAt, now);
+    if (retryable) standing.refused(now);
+    else if (origin === 'upstream' || code === 'unreachable') standing.failed(now);
+    if (retryable && code === 'unreachable') this.roster.failed(peer);
+    else if (origin === 'upstream') peer.heard();
   }
 }
 
 /** Sending such a call elsewhere adds no load, so it needs no budget. */
 function wasNeverSent({ cause }: GatewayError): boolean {
   return (cause as NodeJS.ErrnoException | undefined)?.code === 'ECONNREFUSED';
-}
-
-function isRetryable(error: unknown): error is GatewayError {
-  return error instanceof GatewayError && error.retryable;
 }

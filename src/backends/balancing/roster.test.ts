@@ -26,7 +26,7 @@ function open(resolve = undefined) {
 test('three failed connections in a row eject a replica', () => {
   const { roster, state, fail } = open();
   fail(2);
-  roster.peers[0].heard(1);
+  roster.peers[0].heard();
   fail(2);
   expect(state.changes).toEqual([]);
   fail(5);

@@ -3,6 +3,8 @@ import type { Replica } from '../../core/replica.js';
 import { type Endpoint, expand, type Resolver } from '../endpoint.js';
 import { Peer } from './balancer.js';
 
+const ANSWER_LASTS_MS = 200;
+
 export interface RosterOptions {
   readonly endpoints: readonly Endpoint[];
   readonly connect: (endpoint: Endpoint) => Replica;
@@ -39,6 +41,21 @@ export class Roster {
     // It may have moved to another address.
     const { resolve } = this.options;
     if (resolve) this.#schedule(this, 0, () => this.#resolve(resolve));
+  }
+
+  /** Asks a peer whether it has a model ready, at a bounded rate, and notes the answer. */
+  serves(peer: Peer, model: string): Promise<boolean> {
+    const standing = peer.of(model);
+    const now = this.options.clock.now();
+    if (!standing.asked || now - standing.asked.at >= Math.min(ANSWER_LASTS_MS, this.options.intervalMs)) {
+      const note = (isReady: boolean): boolean => {
+        if (isReady && standing.isUnready) standing.renew();
+        standing.isUnready = !isReady;
+        return isReady;
+      };
+      standing.asked = { at: now, isReady: peer.replica.ready(model, {}).then(note, () => note(false)) };
+    }
+    return standing.asked.isReady;
   }
 
   async close(): Promise<void> {
@@ -84,7 +101,11 @@ export class Roster {
   }
 
   async #check(peer: Peer): Promise<void> {
-    const up = await peer.replica.healthy().catch(() => false);
+    const isWhole = await peer.replica.healthy().catch(() => false);
+    // A server with one broken model calls itself unready, and still serves the others.
+    const doubted = [...peer.standings].filter(([, { isUnready }]) => isUnready || !isWhole);
+    const served = await Promise.all(doubted.map(([model]) => this.serves(peer, model)));
+    const up = isWhole || served.includes(true);
     if (this.#closed || !this.peers.includes(peer)) return;
     if (up !== (peer.ejectedUntil === undefined)) this.options.onChange(peer, up);
     if (!up) peer.eject(this.options.clock.now());

@@ -1,111 +1,131 @@
-import { Client, connectivityState, credentials, type Metadata, type StatusObject, status } from '@grpc/grpc-js';
-import type { Cancellation } from '../../core/cancellation.js';
-import { badReply } from '../../core/errors.js';
+import { constants } from 'node:http2';
+import { MessageReader, writeMessage } from '../../codecs/grpc/frames.js';
+import { CODINGS, CONTENT_TYPE, timeoutHeader } from '../../codecs/grpc/metadata.js';
+import { statusIn } from '../../codecs/grpc/status.js';
+import { type Cancellation, GONE } from '../../core/cancellation.js';
+import type { Clock } from '../../core/clock.js';
+import { badReply, type GatewayError, isVerdict } from '../../core/errors.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { replyIntake } from '../../core/memory/intake.js';
+import type { HttpHeaders } from '../../core/message.js';
+import { asLookup, LOOKUP_TIMEOUT_MS } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
+import { Connection } from './connection.js';
 import { failureOf, unreachable } from './failure.js';
-
-const CONNECT_TIMEOUT_MS = 3_000;
-/** HTTP/2's default of 64 KiB would cost a large reply many round trips. */
-const WINDOW_BYTES = 4 * 2 ** 20;
 
 export interface OutgoingCall {
   readonly path: string;
-  readonly message: Buffer;
-  readonly metadata: Metadata;
+  /** In parts, so that large tensors are not copied. */
+  readonly message: readonly Buffer[];
+  readonly metadata: HttpHeaders;
   readonly timeoutMs: number;
-  readonly cancellation?: Cancellation;
+  /** It has to come by `timeoutMs`. */
+  readonly cancellation: Cancellation;
+  /** For the reply. */
+  readonly intake: Intake;
 }
 
 export interface GrpcReply {
   readonly message: Buffer;
   /** Its headers and its trailers. */
-  readonly metadata: Metadata;
+  readonly metadata: HttpHeaders;
 }
 
-const asIs = (bytes: Buffer): Buffer => bytes;
+/** The server turned the stream away before it had read any of it. */
+const REFUSED = unreachable('could not be reached', new Error('the stream was refused'));
 
-/** One channel to one address. It rejects with a GatewayError for any status but OK. */
+/** Unary calls to one address. It rejects with a GatewayError for any status but OK. */
 export class GrpcClient {
-  readonly #client: Client;
   readonly #prefix: string;
   readonly #calls = new Set<Promise<unknown>>();
+  #connection: Connection | undefined;
 
   constructor(
-    { url, address, tls }: Endpoint,
-    authority: string,
-    private readonly maxReplyBytes: number,
+    private readonly endpoint: Endpoint,
+    private readonly authority: string,
+    private readonly clock: Clock,
   ) {
-    this.#prefix = url.pathname.replace(/\/+$/, '');
-    const secrets = tls ? credentials.createSsl(tls.ca, tls.key, tls.cert) : credentials.createInsecure();
-    this.#client = new Client(`dns:${address}`, secrets, {
-      'grpc.default_authority': authority,
-      ...(tls?.servername !== undefined && { 'grpc.ssl_target_name_override': tls.servername }),
-      'grpc.max_receive_message_length': maxReplyBytes,
-      'grpc-node.flow_control_window': WINDOW_BYTES,
-      // Calls fail at once while the channel backs off, so a server that is back must be noticed soon.
-      'grpc.initial_reconnect_backoff_ms': 50,
-      'grpc.max_reconnect_backoff_ms': 250,
-      'grpc.dns_min_time_between_resolutions_ms': 1_000,
-      // The config alone says where calls go and how.
-      'grpc.enable_http_proxy': 0,
-      'grpc.service_config_disable_resolution': 1,
-      'grpc.use_local_subchannel_pool': 1,
-      'grpc.enable_channelz': 0,
-    });
+    this.#prefix = endpoint.url.pathname.replace(/\/+$/, '');
   }
 
   send(outgoing: OutgoingCall): Promise<GrpcReply> {
-    const sending = this.#send(outgoing).finally(() => this.#calls.delete(sending));
+    const sending = this.#send(outgoing)
+      .catch((error: unknown) => (error === REFUSED ? this.#send(outgoing) : Promise.reject(error)))
+      .finally(() => this.#calls.delete(sending));
     this.#calls.add(sending);
     return sending;
   }
 
+  /** A call that runs no model, and so has a short time limit. */
+  async ask(path: string, message: Buffer, metadata: HttpHeaders, maxReplySize: number): Promise<Buffer> {
+    const intake = replyIntake(undefined, maxReplySize);
+    const call = (cancellation: Cancellation) =>
+      this.send({ path, message: [message], metadata, timeoutMs: LOOKUP_TIMEOUT_MS, cancellation, intake });
+    return (await asLookup(call)).message;
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled(this.#calls);
-    this.#client.close();
+    this.#connection?.session.destroy();
   }
 
-  #send({ path, message, metadata, timeoutMs, cancellation }: OutgoingCall): Promise<GrpcReply> {
-    return new Promise((resolve, reject) => {
-      if (cancellation?.reason) throw cancellation.reason;
-      let headers: Metadata | undefined;
-      let reply: Buffer | undefined;
-      const options = { deadline: Math.ceil(Date.now() + timeoutMs) };
-      const call = this.#client.makeUnaryRequest(
-        this.#prefix + path,
-        asIs,
-        asIs,
-        message,
-        metadata,
-        options,
-        (_, bytes) => {
-          reply = bytes;
-        },
-      );
-      const abort = (reason: Error): void => {
-        reject(reason);
-        call.cancel();
-      };
-      const connecting = this.#unlessConnected(() => abort(unreachable('could not be reached', 'ETIMEDOUT')));
-      cancellation?.onCancel(abort);
-      call.on('metadata', (received: Metadata) => {
-        headers = received;
-        clearTimeout(connecting);
-      });
-      call.on('status', (outcome: StatusObject) => {
-        clearTimeout(connecting);
-        if (outcome.code !== status.OK) return reject(failureOf(outcome, headers !== undefined, this.maxReplyBytes));
-        if (!reply) return reject(badReply('it has no message'));
-        if (headers) outcome.metadata.merge(headers);
-        resolve({ message: reply, metadata: outcome.metadata });
-      });
+  async #send({ path, message, metadata, timeoutMs, cancellation, intake }: OutgoingCall): Promise<GrpcReply> {
+    if (cancellation.reason) throw cancellation.reason;
+    if (!this.#connection?.takesCalls) this.#connection = new Connection(this.endpoint, this.clock);
+    const connection = this.#connection;
+    const head = {
+      ':method': 'POST',
+      ':authority': this.authority,
+      ':path': this.#prefix + path,
+      'content-type': CONTENT_TYPE,
+      te: 'trailers',
+      'grpc-accept-encoding': CODINGS,
+      'grpc-timeout': timeoutHeader(timeoutMs),
+    };
+    const stream = connection.session.request(Object.assign(head, metadata));
+    const reader = new MessageReader(stream);
+    let headers: HttpHeaders | undefined;
+    let trailers: HttpHeaders | undefined;
+    let failure: Error | undefined;
+    const brokenOff = (): GatewayError => {
+      if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) return REFUSED;
+      const cause = (failure?.cause as Error | undefined) ?? failure ?? connection.failure;
+      return unreachable(headers ? 'broke off its reply' : 'could not be reached', cause);
+    };
+    const status = () => statusIn(trailers ?? headers ?? {});
+    stream.on('response', (received) => {
+      headers = received as HttpHeaders;
+      if (!headers['content-type']?.startsWith(CONTENT_TYPE) && !status())
+        reader.fail(unreachable('could not be reached'));
     });
-  }
+    stream.on('trailers', (received) => {
+      trailers = received as HttpHeaders;
+    });
+    stream.on('error', (error: Error) => {
+      failure = error;
+    });
+    stream.on('close', () => stream.readableEnded || reader.fail(brokenOff()));
+    cancellation.onCancel((reason) => reader.fail(reason));
 
-  /** grpc-js would hold a call for as long as the operating system takes to give up on an address. */
-  #unlessConnected(giveUp: () => void): NodeJS.Timeout | undefined {
-    const state = () => this.#client.getChannel().getConnectivityState(false);
-    if (state() === connectivityState.READY) return undefined;
-    return setTimeout(() => state() === connectivityState.CONNECTING && giveUp(), CONNECT_TIMEOUT_MS);
+    connection.began();
+    try {
+      writeMessage(stream, message);
+      stream.end();
+      const reply = await reader.read(intake, () => headers?.['grpc-encoding']);
+      if (await reader.hasMore()) throw badReply('it has more than one message');
+      const outcome = status();
+      if (!outcome) throw brokenOff();
+      if (outcome.name !== 'OK') throw failureOf(outcome);
+      if (!reply) throw badReply('it has no message');
+      return { message: reply, metadata: Object.assign(headers!, trailers) };
+    } catch (error) {
+      if (!isVerdict(error) || error.origin !== 'client') throw error;
+      const outcome = status();
+      throw !outcome ? brokenOff() : outcome.name === 'OK' ? badReply(error.message) : failureOf(outcome);
+    } finally {
+      connection.ended(headers !== undefined);
+      if (!stream.closed && !(stream.readableEnded && stream.writableFinished)) stream.close(constants.NGHTTP2_CANCEL);
+      reader.fail(GONE);
+    }
   }
 }

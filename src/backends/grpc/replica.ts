@@ -1,22 +1,23 @@
-import type { Metadata } from '@grpc/grpc-js';
-import { headerIn, toMetadata } from '../../codecs/grpc-metadata.js';
+import { toMetadata } from '../../codecs/grpc/metadata.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import type { VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, readingReply } from '../../core/errors.js';
+import { replyIntake } from '../../core/memory/intake.js';
 import type { HttpHeaders } from '../../core/message.js';
-import type { Replica } from '../../core/replica.js';
-import type { Service } from '../../core/service.js';
+import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import type { Ask, GrpcBackend } from '../../protocols/grpc.js';
-import { callHeaders, LOOKUP_TIMEOUT_MS, ownFault } from '../calls.js';
+import { callHeaders, ownFault } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
+import type { GrpcReply } from './client.js';
 import { GrpcClient } from './client.js';
 
-/** One gRPC server, spoken to in its protocol. */
-export class GrpcReplica implements Replica {
+/** One gRPC server. */
+export class GrpcReplica implements Replica<readonly Buffer[], GrpcReply> {
   readonly #client: GrpcClient;
-  readonly #metadata: Metadata;
+  readonly #metadata: HttpHeaders;
 
   constructor(
     private readonly backend: GrpcBackend,
@@ -25,27 +26,24 @@ export class GrpcReplica implements Replica {
     private readonly clock: Clock,
   ) {
     this.#metadata = toMetadata(settings.headers, 'refuse');
-    this.#client = new GrpcClient(endpoint, settings.headers.host ?? endpoint.url.host, settings.maxReplySize);
+    this.#client = new GrpcClient(endpoint, settings.headers.host ?? endpoint.url.host, clock);
   }
 
-  readonly infer: Service = async (request, context) => {
-    const { backend, settings } = this;
-    const { rpc } = backend;
-    const { message, metadata } = await this.#client
-      .send({
-        path: rpc.path,
-        message: rpc.request.encode(backend.encode(request)),
-        metadata: toMetadata({ ...callHeaders(context), ...settings.headers }, 'refuse'),
+  async send({ content }: Parcel<readonly Buffer[]>, context: Context): Promise<Receipt<GrpcReply>> {
+    try {
+      const reply = await this.#client.send({
+        path: this.backend.rpc.path,
+        message: content,
+        metadata: Object.assign(toMetadata(callHeaders(context), 'refuse'), this.#metadata),
         timeoutMs: context.deadline - this.clock.now(),
         cancellation: context.cancellation,
-      })
-      .catch((error: unknown) => {
-        throw error instanceof GatewayError ? ownFault(error, context) : error;
+        intake: replyIntake(context.memory, this.settings.maxReplySize),
       });
-    const response = readingReply(() => backend.decode(rpc.response.decode(message), request, settings.maxReplySize));
-    const headers = this.#answerHeaders(metadata);
-    return headers ? { ...response, headers } : response;
-  };
+      return { content: reply };
+    } catch (error) {
+      throw error instanceof GatewayError ? ownFault(error, context) : error;
+    }
+  }
 
   describe(model: string, selector: Selector): Promise<Signature> {
     return this.backend.describe(model, selector, this.#ask);
@@ -68,20 +66,7 @@ export class GrpcReplica implements Replica {
   }
 
   readonly #ask: Ask = async ({ path, request, response }, question) => {
-    const { message } = await this.#client
-      .send({ path, message: request.encode(question), metadata: this.#metadata.clone(), timeoutMs: LOOKUP_TIMEOUT_MS })
-      .catch((error: unknown) => {
-        const timedOut = error instanceof GatewayError && error.code === 'deadline';
-        throw timedOut ? error.with(error.message, { retryable: true }) : error;
-      });
+    const message = await this.#client.ask(path, request.encode(question), this.#metadata, this.settings.maxReplySize);
     return readingReply(() => response.decode(message));
   };
-
-  #answerHeaders(metadata: Metadata): HttpHeaders | undefined {
-    const header = headerIn(metadata);
-    const names = Object.keys(metadata.getMap()).filter(
-      (name) => name.startsWith('x-seldon-alibi-') || this.settings.replyHeaders.includes(name),
-    );
-    return names.length > 0 ? Object.fromEntries(names.map((name) => [name, header(name)])) : undefined;
-  }
 }

@@ -1,7 +1,9 @@
 import { Client, type Dispatcher } from 'undici';
 import type { Cancellation } from '../../core/cancellation.js';
-import { badReply, GatewayError } from '../../core/errors.js';
-import { type HttpHeaders, type HttpReply, joinChunks } from '../../core/message.js';
+import { GatewayError, toGatewayError } from '../../core/errors.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { Collector } from '../../core/memory/intake.js';
+import { type HttpHeaders, type HttpReply, NO_BODY } from '../../core/message.js';
 import type { Endpoint } from '../endpoint.js';
 import { Lane } from './lane.js';
 
@@ -17,6 +19,8 @@ export interface OutgoingRequest {
   readonly model?: string;
   /** Whether it is safe to send twice. */
   readonly repeatable: boolean;
+  /** For the reply. */
+  readonly intake: Intake;
 }
 
 /** The connections to one address. It resolves whatever the status, and rejects where no whole answer came. */
@@ -30,7 +34,6 @@ export class HttpClient {
   constructor(
     { url, address, tls }: Endpoint,
     private readonly connections: number,
-    private readonly maxReplyBytes: number,
   ) {
     this.#origin = `${url.protocol}//${address}`;
     this.#prefix = url.pathname.replace(/\/+$/, '');
@@ -54,7 +57,7 @@ export class HttpClient {
   #exchange(request: OutgoingRequest, cancellation: Cancellation, own?: Dispatcher): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       if (cancellation.reason) throw cancellation.reason;
-      const collector = new ReplyCollector(this.maxReplyBytes, resolve, reject);
+      const collector = new ReplyCollector(request.intake, resolve, reject);
       cancellation.onCancel((reason) => collector.abort(reason));
       const { method, path, headers, body, model } = request;
       this.#laneOf(model).enter((pool, done) => {
@@ -82,11 +85,10 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
   #aborted: GatewayError | undefined;
   #status = 0;
   #headers: HttpHeaders = {};
-  #chunks: Buffer[] = [];
-  #size = 0;
+  #body: Collector | undefined;
 
   constructor(
-    private readonly maxBytes: number,
+    private readonly intake: Intake,
     private readonly resolve: (reply: HttpReply) => void,
     private readonly reject: (error: GatewayError) => void,
   ) {}
@@ -106,19 +108,24 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
     this.#status = status;
     for (const name in headers) if (Array.isArray(headers[name])) headers[name] = headers[name].join(', ');
     this.#headers = headers as HttpHeaders;
-    this.#checkSize(Number(headers['content-length']));
+    try {
+      this.#body = new Collector(this.intake, Number(headers['content-length']) || undefined);
+    } catch (error) {
+      this.abort(toGatewayError(error));
+    }
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {
-    this.#size += chunk.length;
-    this.#chunks.push(chunk);
-    this.#checkSize(this.#size);
+    try {
+      this.#body?.add(chunk);
+    } catch (error) {
+      this.abort(toGatewayError(error));
+    }
   }
 
   onResponseEnd(): void {
-    const chunks = this.#chunks;
+    const body = this.#body?.finish() ?? NO_BODY;
     this.#release();
-    const body = joinChunks(chunks, this.#size);
     this.resolve({ status: this.#status, headers: this.#headers, body });
   }
 
@@ -137,13 +144,9 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   #release(): void {
     this.#controller = undefined;
-    this.#chunks = [];
+    this.#body = undefined;
     this.onDone?.();
     this.onDone = undefined;
-  }
-
-  #checkSize(size: number): void {
-    if (size > this.maxBytes) this.abort(badReply(`it is larger than maxReplySize, ${this.maxBytes} bytes`));
   }
 }
 

@@ -1,94 +1,63 @@
 import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
-import { Cancellation } from '../../core/cancellation.js';
 import type { VersionState } from '../../core/catalog.js';
-import { badReply, GatewayError, readingReply } from '../../core/errors.js';
-import type { InferResponse } from '../../core/inference.js';
-import { type InferRequest, isStateful } from '../../core/inference.js';
-import { type HttpHeaders, type HttpMessage, type HttpReply, lengthOf, pickHeaders } from '../../core/message.js';
-import type { Replica } from '../../core/replica.js';
-import { relayedHeaders } from '../../core/replica.js';
-import type { Context, Service } from '../../core/service.js';
+import { badReply, type GatewayError } from '../../core/errors.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { replyIntake } from '../../core/memory/intake.js';
+import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
+import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Context } from '../../core/service.js';
 import { NO_SIGNATURE, type Selector, type Signature } from '../../core/signature.js';
 import type { Backend, Get } from '../../protocols/http.js';
-import { callHeaders, LOOKUP_TIMEOUT_MS, ownFault } from '../calls.js';
+import { asLookup, callHeaders, ownFault } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
 import { HttpClient } from './client.js';
+import { ReplyHeaders } from './reply-headers.js';
+import type { HttpCall } from './service.js';
 
-/** Reply headers that say something about the answer, and so reach the caller of any protocol. */
-const ANSWER_HEADERS = /^(x-seldon-alibi-|x-amzn-sagemaker-(custom-attributes|closed-session-id)$)/;
-/** Those that belong to a relayed body. */
-const BODY_HEADERS = /^(ce-|(content-type|content-encoding|inference-header-content-length|seldon-puid|retry-after)$)/;
-
-/** How servers say that they cannot read a type of body, or write a type of reply. */
-const WRONG_TYPE = /unsupported (accept|content)|(content|accept).{0,60}(not supported|not an accepted)/i;
-
-/** One HTTP server, spoken to in its protocol. */
-export class HttpReplica implements Replica {
+/** One HTTP server. */
+export class HttpReplica implements Replica<HttpCall, HttpReply> {
   readonly #client: HttpClient;
   readonly #headers: HttpHeaders;
-  /** The models that have refused the default form, and taken the spare one. */
-  readonly #takeSpareForm = new Set<string>();
 
   constructor(
     private readonly backend: Backend,
     private readonly settings: RemoteSettings,
     endpoint: Endpoint,
   ) {
-    this.#client = new HttpClient(endpoint, settings.maxConnections, settings.maxReplySize);
+    this.#client = new HttpClient(endpoint, settings.maxConnections);
     this.#headers = { host: endpoint.url.host, ...backend.headers, ...settings.headers };
   }
 
-  readonly infer: Service = (request, context) => {
-    const form = request.formIsGuess ? this.backend.spareForm?.(request) : undefined;
-    if (form === undefined) return this.#call(request, context);
-    if (this.#takeSpareForm.has(request.model)) return this.#call({ ...request, form }, context);
-    return this.#call(request, context).catch(async (error: unknown) => {
-      const isWrongType =
-        error instanceof GatewayError && (error.code === 'unsupported_media' || WRONG_TYPE.test(error.message));
-      if (!isWrongType) throw error;
-      const response = await this.#call({ ...request, form }, context);
-      this.#takeSpareForm.add(request.model);
-      return response;
-    });
-  };
+  async send({ model, isStateful, content }: Parcel<HttpCall>, context: Context): Promise<Receipt<HttpReply>> {
+    const { backend, settings } = this;
+    const { path, message, isNative } = content;
+    const { body, tail } = message;
+    const length = tail && { 'content-length': String(lengthOf(message)) };
+    const intake = replyIntake(context.memory, settings.maxReplySize);
+    let reply = await this.#client.send(
+      {
+        method: 'POST',
+        path,
+        headers: Object.assign(callHeaders(context), message.headers, length, this.#headers),
+        body: tail ? [body, ...tail] : body,
+        model,
+        repeatable: !isStateful,
+        intake,
+      },
+      context.cancellation,
+    );
+    if (reply.headers['content-encoding'] !== undefined) reply = await plain(reply, intake);
 
-  async #call(request: InferRequest, context: Context): Promise<InferResponse> {
-    const { backend } = this;
-    const { relay, carriage } = request;
-    const message = relay ? this.#relayed(relay) : (carriage?.write(request.inputs) ?? backend.encode(request));
-    let reply = await this.#post(request, message, context);
-    if (reply.headers['content-encoding'] !== undefined) reply = await this.#plain(reply);
-    const failure = reply.status >= 300 ? backend.failure(reply) : undefined;
-    if (failure) {
+    if (reply.status >= 300) {
+      const failure = backend.failure(reply);
       const error = ownFault(failure, context);
-      throw (relay ?? carriage) && error === failure
-        ? error.with(error.message, { reply: this.#forCaller(reply) })
-        : error;
+      if (!isNative || error !== failure) throw error;
+      throw error.with(error.message, { reply: new ReplyHeaders(backend, settings).relayed(reply) });
     }
     const hidden = backend.hiddenFailure?.(reply);
     if (hidden) throw hidden;
-
-    const session = backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0];
-    const read = () => readingReply(() => backend.decode(reply, request));
-    if (relay) return { outputs: [], relay: this.#forCaller(reply), read, session };
-    const response = carriage?.read?.(reply) ?? read();
-    const headers = pickHeaders(reply.headers, (name) => this.#isAnswerHeader(name));
-    return headers || response.relay
-      ? { headers, session, ...response, relay: response.relay && this.#forCaller(response.relay) }
-      : response;
-  }
-
-  /** Some servers compress a reply without being asked to. */
-  async #plain(reply: HttpReply): Promise<HttpReply> {
-    const coding = codingOf(reply.headers);
-    if (coding === undefined || !canInflate(coding)) return reply;
-    const { maxReplySize } = this.settings;
-    const body = await inflated(reply.body, coding, maxReplySize).catch((error: GatewayError) => {
-      throw badReply(error.message);
-    });
-    if (!body) throw badReply(`it is larger than maxReplySize, ${maxReplySize} bytes`);
-    return { status: reply.status, headers: { ...reply.headers, 'content-encoding': undefined }, body };
+    return { content: reply, session: backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0] };
   }
 
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
@@ -111,47 +80,20 @@ export class HttpReplica implements Replica {
     return this.#client.close();
   }
 
-  #post(request: InferRequest, message: HttpMessage, context: Context): Promise<HttpReply> {
-    const query = request.relay?.query;
-    const { body, tail } = message;
-    const length = tail && { 'content-length': String(lengthOf(message)) };
-    return this.#client.send(
-      {
-        method: 'POST',
-        path: this.backend.path(request) + (query && this.backend.relaysQuery ? `?${query}` : ''),
-        headers: Object.assign(callHeaders(context), message.headers, length, this.#headers),
-        body: tail ? [body, ...tail] : body,
-        model: request.model,
-        repeatable: !isStateful(request),
-      },
-      context.cancellation,
-    );
-  }
-
   readonly #get: Get = (path) => {
-    const cancellation = new Cancellation();
-    const timer = setTimeout(() => {
-      cancellation.cancel(new GatewayError('deadline', 'the backend did not answer in time', { retryable: true }));
-    }, LOOKUP_TIMEOUT_MS);
-    return this.#client
-      .send({ method: 'GET', path, headers: this.#headers, repeatable: true }, cancellation)
-      .finally(() => clearTimeout(timer));
-  };
-
-  #relayed({ headers, body }: HttpMessage): HttpMessage {
-    return { headers: relayedHeaders(headers, this.backend), body };
-  }
-
-  #forCaller(reply: HttpReply): HttpReply {
-    return {
-      ...reply,
-      headers: pickHeaders(reply.headers, (name) => BODY_HEADERS.test(name) || this.#isAnswerHeader(name)) ?? {},
-    };
-  }
-
-  #isAnswerHeader(name: string): boolean {
-    return (
-      ANSWER_HEADERS.test(name) || name === this.backend.sessionHeader || this.settings.replyHeaders.includes(name)
+    const intake = replyIntake(undefined, this.settings.maxReplySize);
+    return asLookup((cancellation) =>
+      this.#client.send({ method: 'GET', path, headers: this.#headers, repeatable: true, intake }, cancellation),
     );
-  }
+  };
+}
+
+/** Some servers compress a reply without being asked to. */
+async function plain(reply: HttpReply, intake: Intake): Promise<HttpReply> {
+  const coding = codingOf(reply.headers);
+  if (coding === undefined || !canInflate(coding)) return reply;
+  const body = await inflated(reply.body, coding, intake).catch((error: GatewayError) => {
+    throw error.code === 'bad_request' ? badReply(error.message) : error;
+  });
+  return { status: reply.status, headers: { ...reply.headers, 'content-encoding': undefined }, body };
 }

@@ -1,3 +1,5 @@
+import { writeSync } from 'node:fs';
+
 // Stopping a thread that is inside ONNX Runtime aborts the whole process, and process.exit() stops every thread.
 // So a worker enters the runtime only through a gate, which the exiting process waits for and then shuts.
 
@@ -5,10 +7,8 @@ const OPEN = 0;
 const OCCUPIED = 1;
 const SHUT = 2;
 
-/** A run that never ends must not hold the process for ever. */
-const MAX_EXIT_WAIT_MS = 60_000;
-
-const guarded = new Set<Int32Array>();
+/** Each gate, with how much longer its run is worth waiting for. */
+const guarded = new Map<Int32Array, () => number>();
 
 /** In the worker. False once the process is exiting. */
 export function enter(gate: Int32Array): boolean {
@@ -21,9 +21,9 @@ export function leave(gate: Int32Array): void {
 }
 
 /** In the main thread: holds the process's exit while the gate is occupied. Returns a way to stop doing so. */
-export function guardExit(gate: Int32Array): () => void {
+export function guardExit(gate: Int32Array, patienceMs: () => number): () => void {
   if (guarded.size === 0) process.on('exit', shutAll);
-  guarded.add(gate);
+  guarded.set(gate, patienceMs);
   return () => {
     guarded.delete(gate);
     if (guarded.size === 0) process.off('exit', shutAll);
@@ -31,6 +31,12 @@ export function guardExit(gate: Int32Array): () => void {
 }
 
 function shutAll(): void {
-  for (const gate of guarded) Atomics.or(gate, 0, SHUT);
-  for (const gate of guarded) Atomics.wait(gate, 0, SHUT | OCCUPIED, MAX_EXIT_WAIT_MS);
+  for (const gate of guarded.keys()) Atomics.or(gate, 0, SHUT);
+  for (const [gate, patienceMs] of guarded) {
+    if (Atomics.wait(gate, 0, SHUT | OCCUPIED, patienceMs()) !== 'timed-out') continue;
+    // Node's exit waits for every thread, so only a signal can end the process. Process 1 is immune to its own.
+    writeSync(2, 'a model run does not end, so the process kills itself; `isolation: process` avoids this\n');
+    process.kill(process.pid, 'SIGKILL');
+    process.abort();
+  }
 }

@@ -6,7 +6,7 @@ import type { LoadedModel } from '../../protocols/local.js';
 
 // What the main thread and a model's worker say to each other.
 
-/** A tensor in V2's raw encoding. Its bytes belong to the message alone, so they are moved and not copied. */
+/** A tensor in V2's raw encoding. */
 export interface WireTensor {
   readonly name: string;
   readonly datatype: Datatype;
@@ -15,12 +15,14 @@ export interface WireTensor {
   readonly mediaType: string | undefined;
 }
 
-/** Only a tensor that nobody else holds may give up its storage. Any other may be retried, or be a view of far more. */
-export function toWire(tensor: Tensor, storage: 'copy' | 'move'): WireTensor {
+export function toWire(tensor: Tensor): WireTensor {
   const { name, datatype, shape, mediaType } = tensor;
-  const raw = rawOf(tensor);
-  const moves = storage === 'move' && raw.byteLength === raw.buffer.byteLength;
-  return { name, datatype, shape, mediaType, raw: moves ? raw : new Uint8Array(raw) };
+  return { name, datatype, shape, mediaType, raw: rawOf(tensor) };
+}
+
+/** Bytes are moved between threads. A tensor that may be retried, or is a view of far more, needs a copy for that. */
+export function withOwnBytes(tensor: WireTensor): WireTensor {
+  return { ...tensor, raw: new Uint8Array(tensor.raw) };
 }
 
 export function fromWire({ name, datatype, shape, mediaType, raw }: WireTensor): Tensor {

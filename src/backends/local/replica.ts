@@ -1,61 +1,91 @@
 import { messageOf } from '../../core/errors.js';
-import type { Replica } from '../../core/replica.js';
-import type { Service } from '../../core/service.js';
+import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Context } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import type { LocalBackend } from '../../protocols/local.js';
-import { fromWire, toWire } from './messages.js';
-import { ModelThread } from './thread.js';
+import type { InstanceOptions, Run } from './instance.js';
+import { Instance, workerDown } from './instance.js';
+import type { Isolation } from './isolate.js';
+import type { Description, Job, WireTensor } from './messages.js';
 
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 30_000;
 
-/** Loads a model on a worker thread. `onEvent` hears of what an operator should know, such as a restart. */
-export async function openLocal(backend: LocalBackend, onEvent: (message: string) => void): Promise<LocalReplica> {
+export interface LocalOptions {
+  readonly isolation: Isolation;
+  readonly instances: number;
+}
+
+/** Loads a model. `onEvent` hears of what an operator should know, such as a restart. */
+export async function openLocal(
+  backend: LocalBackend,
+  { isolation, instances }: LocalOptions,
+  onEvent: (message: string) => void,
+): Promise<LocalReplica> {
   try {
-    const setup = await backend.setup();
-    const start = () => new ModelThread(backend.runner, setup);
-    const thread = start();
-    const { signature, warnings, files } = await thread.loaded;
-    for (const warning of warnings) onEvent(warning);
-    return new LocalReplica(signature, files, thread, start, onEvent);
+    const replica = new LocalReplica({ isolation, runner: backend.runner, setup: await backend.setup(), onEvent });
+    await replica.open(instances);
+    return replica;
   } catch (error) {
     throw new Error(`cannot load ${backend.title}: ${messageOf(error)}`, { cause: error });
   }
 }
 
-/** Keeps one model thread alive until it is closed. */
-class LocalReplica implements Replica {
-  readonly #start: () => ModelThread;
-  readonly #onEvent: (message: string) => void;
-  #thread: ModelThread;
-  #restart: NodeJS.Timeout | undefined;
+/** Deals a model's runs out to its instances, and keeps their number up until it is closed. */
+class LocalReplica implements Replica<Job, readonly WireTensor[]> {
+  description!: Description;
+  readonly #waiting = new Set<Run>();
+  readonly #wanted = new Set<Promise<unknown>>();
+  readonly #instances = new Set<Instance>();
+  /** Those that have been replaced, and are only finishing a slow run. */
+  readonly #leaving = new Set<Instance>();
   #backoffMs = FIRST_BACKOFF_MS;
-  #closed = false;
+  #state: 'opening' | 'open' | 'closed' = 'opening';
 
-  constructor(
-    readonly signature: Signature,
-    readonly files: readonly string[],
-    thread: ModelThread,
-    start: () => ModelThread,
-    onEvent: (message: string) => void,
-  ) {
-    this.#thread = thread;
-    this.#start = start;
-    this.#onEvent = onEvent;
-    void this.#watch(thread);
+  constructor(private readonly options: Omit<InstanceOptions, 'onChange'>) {}
+
+  async open(count: number): Promise<void> {
+    const loading = Array.from({ length: count }, () => this.#start().loaded);
+    try {
+      this.description = (await Promise.all(loading))[0]!;
+    } catch (error) {
+      await Promise.allSettled(loading);
+      await this.close();
+      throw error;
+    }
+    this.#state = 'open';
+    for (const warning of this.description.warnings) this.options.onEvent(warning);
+    for (const instance of this.#instances) void this.#watch(instance);
   }
 
-  readonly infer: Service = async (request, { cancellation }) => {
-    const job = {
-      inputs: request.inputs.map((input) => toWire(input, 'copy')),
-      outputs: request.outputs?.length ? [...new Set(request.outputs.map(({ name }) => name))] : undefined,
-    };
-    const outputs = await this.#thread.run(job, cancellation);
-    return { outputs: outputs.map(fromWire) };
-  };
+  async send(
+    { content: job }: Parcel<Job>,
+    context: Context,
+    timeoutMs: number,
+  ): Promise<Receipt<readonly WireTensor[]>> {
+    if (this.#state === 'closed' || this.#instances.size === 0) throw workerDown();
+    const running = new Promise<readonly WireTensor[]>((resolve, reject) => {
+      const run: Run = { job, timeoutMs, resolve, reject };
+      this.#waiting.add(run);
+      context.cancellation.onCancel((reason) => {
+        this.#waiting.delete(run);
+        run.skip?.();
+        reject(reason);
+      });
+      this.#advance();
+    });
+    this.#wanted.add(running);
+    try {
+      const content = await running;
+      context.memory.take(content.reduce((size, { raw }) => size + raw.length, 0));
+      return { content };
+    } finally {
+      this.#wanted.delete(running);
+    }
+  }
 
   async describe(): Promise<Signature> {
-    return this.signature;
+    return this.description.signature;
   }
 
   ready(): Promise<boolean> {
@@ -63,25 +93,66 @@ class LocalReplica implements Replica {
   }
 
   async healthy(): Promise<boolean> {
-    return this.#thread.serving;
+    return this.#state === 'open' && [...this.#instances].some(({ isReady }) => isReady);
   }
 
-  close(): Promise<void> {
-    this.#closed = true;
-    clearTimeout(this.#restart);
-    return this.#thread.close();
+  async close(): Promise<void> {
+    this.#state = 'closed';
+    await Promise.allSettled(this.#wanted);
+    await Promise.all([...this.#instances, ...this.#leaving].map((instance) => instance.close()));
   }
 
-  async #watch(thread: ModelThread): Promise<void> {
-    const started = performance.now();
-    const cause = await thread.loaded.then(() => thread.exited, messageOf);
-    if (this.#closed) return;
-    if (performance.now() - started > MAX_BACKOFF_MS) this.#backoffMs = FIRST_BACKOFF_MS;
-    this.#onEvent(`the model's worker stopped (${cause}); starting another in ${this.#backoffMs} ms`);
-    this.#restart = setTimeout(() => {
-      this.#thread = this.#start();
-      void this.#watch(this.#thread);
-    }, this.#backoffMs).unref();
-    this.#backoffMs = Math.min(this.#backoffMs * 2, MAX_BACKOFF_MS);
+  #start(): Instance {
+    const instance = new Instance({ ...this.options, onChange: () => this.#advance() });
+    this.#instances.add(instance);
+    return instance;
+  }
+
+  #advance(): void {
+    for (const run of this.#waiting) {
+      let best: Instance | undefined;
+      for (const each of this.#instances) if (each.hasRoom && (!best || each.runs < best.runs)) best = each;
+      if (!best) {
+        this.#replaceSlow();
+        return;
+      }
+      this.#waiting.delete(run);
+      best.take(run);
+    }
+  }
+
+  /** Those who wait behind a run that never ends would run out of time with it, so they get another process. */
+  #replaceSlow(): void {
+    for (const instance of this.#instances) {
+      if (instance.pace === 'fine' || !instance.canBeKilled || this.#state !== 'open') continue;
+      this.#instances.delete(instance);
+      this.#leaving.add(instance);
+      instance.retire();
+      void this.#watch(this.#start());
+    }
+  }
+
+  async #watch(instance: Instance): Promise<void> {
+    const startedAt = performance.now();
+    const { cause, inRun } = await instance.loaded.then(
+      () => instance.exited,
+      (error: unknown) => ({ cause: messageOf(error), inRun: false }),
+    );
+    if (this.#leaving.delete(instance)) return;
+    this.#instances.delete(instance);
+    if (performance.now() - startedAt > MAX_BACKOFF_MS) this.#backoffMs = FIRST_BACKOFF_MS;
+    // A death that a run brought about says nothing against the next process.
+    const waitMs = inRun && instance.canBeKilled ? 0 : this.#backoffMs;
+    const restart = () => void (this.#state === 'open' && this.#watch(this.#start()));
+    if (this.#state === 'open')
+      this.options.onEvent(`the model's worker stopped (${cause}); starting another in ${waitMs} ms`);
+    if (waitMs === 0) restart();
+    else {
+      setTimeout(restart, waitMs).unref();
+      this.#backoffMs = Math.min(waitMs * 2, MAX_BACKOFF_MS);
+    }
+    if (this.#instances.size > 0) return;
+    for (const run of this.#waiting) run.reject(workerDown());
+    this.#waiting.clear();
   }
 }

@@ -3,7 +3,7 @@ import { GatewayError, messageOf } from '../../core/errors.js';
 import type { Load, LoadedModel } from '../../protocols/local.js';
 import { enter, leave } from './gate.js';
 import type { Command, Reply, Shared } from './messages.js';
-import { buffersOf, fromWire, toWire } from './messages.js';
+import { buffersOf, fromWire, toWire, withOwnBytes } from './messages.js';
 
 const port = parentPort!;
 const { gate, cancelled } = workerData as Shared;
@@ -22,7 +22,12 @@ async function obey(command: Command): Promise<Reply | undefined> {
   }
   if (Atomics.load(cancelled, command.slot)) return { kind: 'skipped' };
   const outputs = await throughGate(() => model!.run(command.inputs.map(fromWire), command.outputs));
-  return { kind: 'ran', outputs: outputs.map((output) => toWire(output, 'move')) };
+  return {
+    kind: 'ran',
+    outputs: outputs
+      .map(toWire)
+      .map((output) => (output.raw.length === output.raw.buffer.byteLength ? output : withOwnBytes(output))),
+  };
 }
 
 /** Once the process is exiting, it never resolves. */

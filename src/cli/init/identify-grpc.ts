@@ -1,9 +1,8 @@
-import { Metadata } from '@grpc/grpc-js';
-import { LOOKUP_TIMEOUT_MS } from '../../backends/calls.js';
 import { endpointsOf } from '../../backends/endpoint.js';
 import { GrpcClient } from '../../backends/grpc/client.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import { backendSchema } from '../../config/backend-schema.js';
+import { systemClock } from '../../core/clock.js';
 import { GatewayError } from '../../core/errors.js';
 import { backendTypesOver, titlesOver } from '../../protocols/derived.js';
 import type { Ask } from '../../protocols/grpc.js';
@@ -14,13 +13,12 @@ export async function identifyGrpc(url: string): Promise<Server> {
   const types = inTurn(backendTypesOver('grpc'));
   const settings = backendSchema.parse({ type: types[0]!.type, url }) as RemoteSettings;
   const endpoint = endpointsOf(settings)[0]!;
-  const client = new GrpcClient(endpoint, endpoint.url.host, settings.maxReplySize);
+  const client = new GrpcClient(endpoint, endpoint.url.host, systemClock);
 
   /** Only a refusal of the question itself stays a GatewayError, for the protocol to judge. */
   const ask: Ask = async ({ path, request, response }, question) => {
-    const call = { path, message: request.encode(question), metadata: new Metadata(), timeoutMs: LOOKUP_TIMEOUT_MS };
     try {
-      return response.decode((await client.send(call)).message);
+      return response.decode(await client.ask(path, request.encode(question), {}, settings.maxReplySize));
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
       if (error.status === 401 || error.status === 403) {

@@ -4,12 +4,14 @@ import { zipSync } from 'fflate';
 import { describe, expect, it } from 'vitest';
 import { bytesPerElement, DATATYPES } from '../../core/datatype.js';
 import { attempt } from '../../core/errors.js';
+import { requestIntake, roomIn } from '../../core/memory/intake.js';
 import { numericFromBytes, rawOf } from '../../core/raw.js';
 import { elementCount } from '../../core/tensor.js';
 import { readNdlist, writeNdlist } from './ndlist.js';
 import { readNpy, writeNpy } from './npy.js';
 import { readNpz, writeNpz } from './npz.js';
 
+const within = (maxBytes) => roomIn(requestIntake(undefined, maxBytes), true);
 const LIMIT = 1_000_000;
 const fixture = (name) => readFileSync(`test/fixtures/numpy/${name}`);
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
@@ -42,7 +44,7 @@ function tensorLists(without, names) {
 const NAMES = ['b', '10', '', '2', 'é😀'];
 describe.each([
   ['npy', tensorLists('BF16', ['']), ([tensor]) => writeNpy(tensor), (bytes) => [readNpy(bytes)]],
-  ['npz', tensorLists('BF16', NAMES), writeNpz, (bytes) => readNpz(bytes, LIMIT)],
+  ['npz', tensorLists('BF16', NAMES), writeNpz, (bytes) => readNpz(bytes, within(LIMIT))],
   ['Java ndlist', tensorLists(undefined, NAMES), (list) => writeNdlist(list, 'java'), readNdlist],
   ['Python ndlist', tensorLists('BYTES', ['', '']), (list) => writeNdlist(list, 'python'), readNdlist],
 ])('%s', (_, lists, write, read) => {
@@ -91,7 +93,9 @@ describe("numpy's own files", () => {
     const bytes = fixture(file);
     const counting = Array.from({ length: 24 }, (_, n) => n);
     const text = [Buffer.from('é😀'), Buffer.alloc(0)];
-    expect(readNpz(bytes, LIMIT).map(({ name, datatype, shape, data }) => [name, datatype, shape, [...data]])).toEqual([
+    expect(
+      readNpz(bytes, within(LIMIT)).map(({ name, datatype, shape, data }) => [name, datatype, shape, [...data]]),
+    ).toEqual([
       ['fortran', 'INT16', [2, 3, 4], counting],
       ['big', 'FP64', [2, 3, 4], counting],
       ['half', 'FP16', [2], [0x3e00, 0xc000]],
@@ -120,14 +124,14 @@ describe('limits and checksums', () => {
 
   it('counts the inflated size, declared truly or not', () => {
     const zip = Buffer.from(zipSync({ 'x.npy': zeros }));
-    expect(() => readNpz(zip, LIMIT)).toThrow(refusal(413, `the limit is ${LIMIT}`));
+    expect(() => readNpz(zip, within(LIMIT))).toThrow(refusal(413, `the limit of ${LIMIT}`));
     zip.writeUInt32LE(200, zip.lastIndexOf('PK\x01\x02') + 24);
-    expect(() => readNpz(zip, LIMIT)).toThrow(refusal(413, 'more than the 200 bytes'));
+    expect(() => readNpz(zip, within(LIMIT))).toThrow(refusal(413, 'more than the 200 bytes'));
   });
 
   it('notices a changed value', () => {
     const zip = Buffer.from(zipSync({ 'x.npy': zeros }, { level: 0 })).fill(1, 1000, 1001);
-    expect(() => readNpz(zip, 3 * LIMIT)).toThrow(refusal(400, 'checksum'));
+    expect(() => readNpz(zip, within(3 * LIMIT))).toThrow(refusal(400, 'checksum'));
   });
 
   it('refuses countless empty strings', () => {

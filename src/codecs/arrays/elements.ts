@@ -1,6 +1,6 @@
 import { bytesPerElement, isFloat, type NumericDatatype } from '../../core/datatype.js';
 import { badRequest, GatewayError } from '../../core/errors.js';
-import { MAX_BYTES_ELEMENTS, tensorFromRaw } from '../../core/raw.js';
+import { tensorFromRaw } from '../../core/raw.js';
 import { positionOf, type Tensor } from '../../core/tensor.js';
 
 /** The most arrays in one npz or ndlist. */
@@ -23,12 +23,6 @@ export function numericTensor(
 export function checkArrayCount(count: number): void {
   if (count > MAX_ARRAYS)
     throw new GatewayError('too_large', `the body declares ${count} arrays; at most ${MAX_ARRAYS}`);
-}
-
-export function checkStringCount(count: number): void {
-  if (count > MAX_BYTES_ELEMENTS) {
-    throw new GatewayError('too_large', `the body has more than ${MAX_BYTES_ELEMENTS} strings; send fewer at a time`);
-  }
 }
 
 /** A float's null is written as NaN. Any other would pass for 0 or an empty string. */

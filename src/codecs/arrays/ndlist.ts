@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { bytesPerElement, type Datatype } from '../../core/datatype.js';
 import { badRequest, quote } from '../../core/errors.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { bytesOf } from '../../core/raw.js';
 import {
   checkShape,
@@ -12,7 +13,7 @@ import {
   positionOf,
   type Tensor,
 } from '../../core/tensor.js';
-import { checkArrayCount, checkNoNulls, checkStringCount, numericTensor } from './elements.js';
+import { checkArrayCount, checkNoNulls, numericTensor } from './elements.js';
 
 /** DJL's two engines differ in a few words, and each rejects the other's name for booleans. */
 export type NdlistSpelling = 'java' | 'python';
@@ -43,7 +44,6 @@ const MAX_TEXT_BYTES = 0xffff;
 class Cursor {
   readonly #bytes: Buffer;
   #at = 0;
-  strings = 0;
 
   constructor(bytes: Buffer) {
     this.#bytes = bytes;
@@ -112,8 +112,8 @@ function readArray(cursor: Cursor, label: string): Tensor {
   if (datatype === 'BYTES') {
     const declared = cursor.uint(4);
     if (declared !== count) throw misfit(`${declared} strings`);
-    cursor.strings += count;
-    checkStringCount(cursor.strings);
+    if (2 * count > cursor.remaining) throw misfit('too few bytes');
+    spend(count * OBJECT_BYTES);
     return { name, datatype, shape, data: Array.from({ length: count }, () => cursor.text()) };
   }
   const order = version > 2 ? String.fromCharCode(cursor.uint(1)) : '<';

@@ -2,14 +2,16 @@ import { isUtf8 } from 'node:buffer';
 import { cast } from '../../core/cast.js';
 import { bytesPerElement, type NumericDatatype } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { bytesOf } from '../../core/raw.js';
 import { gather } from '../../core/rows.js';
 import { BINARY, checkShape, elementCount, formatShape, isBytes, positionOf, type Tensor } from '../../core/tensor.js';
-import { checkNoNulls, checkStringCount, numericTensor } from './elements.js';
+import { checkNoNulls, numericTensor } from './elements.js';
 
 const MAGIC = Buffer.from('\x93NUMPY', 'latin1');
 /** numpy's own limit. */
 const MAX_HEADER_BYTES = 10_000;
+const MAX_EMPTY_STRINGS = 100_000;
 /** One long string widens every element, so a small tensor could become a huge file. */
 const MAX_PADDED_BYTES = 256 * 2 ** 20;
 
@@ -93,7 +95,10 @@ function readElements({ descr, shape, data }: Header, name: string, label: strin
   }
   if (datatype) return numericTensor(name, datatype, shape, data, bigEndian);
 
-  checkStringCount(count);
+  // Strings of no width take no bytes, so their number is bounded by nothing else.
+  if (width === 0 && count > MAX_EMPTY_STRINGS)
+    throw new GatewayError('too_large', `${label} has ${count} strings of no width`);
+  spend(count * OBJECT_BYTES);
   const strings = Array.from({ length: count }, (_, index) => {
     const padded = data.subarray(index * width, (index + 1) * width);
     if (code[0] === 'S') return padded.subarray(0, padded.findLastIndex((byte) => byte !== 0) + 1);
@@ -157,6 +162,7 @@ function writeElements(tensor: Tensor): { descr: string; data: Buffer } {
   if (width * elements.length > MAX_PADDED_BYTES) {
     throw new GatewayError('too_large', 'npy pads every string to the longest, which is too large here; use JSON');
   }
+  spend(width * elements.length);
   const padded = Buffer.alloc(width * elements.length);
   for (const [index, element] of elements.entries()) padded.set(element, index * width);
   return { descr: isText ? `<U${width / 4}` : `|S${width}`, data: padded };

@@ -1,8 +1,8 @@
 import { zipSync } from 'fflate';
-import { badRequest, GatewayError, quote } from '../../core/errors.js';
+import { badRequest, quote } from '../../core/errors.js';
+import type { Room } from '../../core/memory/budget.js';
 import { bytesOf } from '../../core/raw.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkStringCount } from './elements.js';
 import { readNpy, writeNpy } from './npy.js';
 import { listZip } from './zip.js';
 
@@ -14,20 +14,16 @@ export function isNpz(bytes: Buffer): boolean {
 }
 
 /** The arrays in archive order. Those that numpy numbered (`arr_0`) are unnamed. */
-export function readNpz(bytes: Buffer, maxBytes: number): Tensor[] {
+export function readNpz(bytes: Buffer, room: Room): Tensor[] {
   if (!isNpz(bytes)) throw badRequest('the body is not an npz, as it is no ZIP archive; write it with numpy.savez');
   const entries = listZip(bytes);
-  const size = entries.reduce((sum, entry) => sum + entry.size, 0);
-  if (size > maxBytes) {
-    throw new GatewayError('too_large', `the npz inflates to ${size} bytes; the limit is ${maxBytes}`);
-  }
+  room(entries.reduce((sum, entry) => sum + entry.size, 0));
   checkDistinct(entries.map((entry) => entry.name));
-  let strings = 0;
+
   return entries.map((entry) => {
     const name = entry.name.replace(/\.npy$/, '');
     const tensor = readNpy(entry.read(), name);
-    if (tensor.datatype === 'BYTES') strings += tensor.data.length;
-    checkStringCount(strings);
+
     return /^arr_\d+$/.test(name) ? { ...tensor, name: '' } : tensor;
   });
 }

@@ -1,6 +1,7 @@
 import { emptyValue, misfit, store } from '../../core/cast.js';
 import { allocate, type Datatype, type NumericDatatype } from '../../core/datatype.js';
 import { attempt, badRequest, quote } from '../../core/errors.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import type { Tensor } from '../../core/tensor.js';
 import { storeToken } from '../json/to-tensor.js';
 import { type DecimalMark, isBoolean, isMissing, isNumeric, tokenOf } from './numbers.js';
@@ -56,6 +57,7 @@ function guessDatatype({ cells, marks, commasPartCells }: Column): NumericDataty
 }
 
 function readText({ name, cells }: Column): Tensor {
+  spend(cells.length * OBJECT_BYTES);
   const nulls = cells.includes('') ? Uint8Array.from(cells, (cell) => Number(cell === '')) : undefined;
   return { name, datatype: 'BYTES', shape: [cells.length], data: cells.map((cell) => Buffer.from(cell)), nulls };
 }

@@ -1,8 +1,10 @@
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
+import { spend } from '../../core/memory/meter.js';
+import { refuseMostlyEmpty } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
 import { columnTensor } from './column.js';
 import { type DecimalMark, isBoolean, isMissing, isNumeric, provenMarks, tokenOf } from './numbers.js';
-import { MAX_CELLS, type Row, readRows, tooManyCells } from './rows.js';
+import { type Row, readRows } from './rows.js';
 
 /** Room for a flattened 256x256 colour image. */
 const MAX_COLUMNS = 200_000;
@@ -59,8 +61,13 @@ export function looksLikeHeader(cells: readonly string[]): boolean {
 function dataRows(rows: readonly Row[], first: Row): Row[] {
   const width = first.cells.length;
   if (width > MAX_COLUMNS) throw new GatewayError('too_large', `the CSV has more than ${MAX_COLUMNS} columns`);
-  // Short rows are filled out, so a table can be far larger than its file.
-  if (width * rows.filter((row) => !row.blank).length > MAX_CELLS) throw tooManyCells();
+  const filled = rows.filter((row) => !row.blank);
+  refuseMostlyEmpty(
+    filled.length,
+    width,
+    filled.reduce((sum, { cells }) => sum + cells.length, 0),
+  );
+  spend(8 * width * filled.length);
   if (width === 1) {
     const start = rows.findIndex((row) => !row.blank);
     const body = rows.slice(start, rows.findLastIndex((row) => !row.blank) + 1);

@@ -1,4 +1,5 @@
-import { badRequest, type GatewayError, unreadable } from '../../core/errors.js';
+import { badRequest } from '../../core/errors.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { isUtf16 } from '../utf16.js';
 import { isNumeric } from './numbers.js';
 
@@ -10,8 +11,8 @@ export interface Row {
   readonly blank: boolean;
 }
 
-/** A cell costs far more to read than a number in JSON, and other callers wait meanwhile, so there is a lower limit. */
-export const MAX_CELLS = 500_000;
+/** A cell is a string, and has a place in its row and in its column. */
+const CELL_BYTES = 48;
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_LINES = 50;
 const SAMPLE_LENGTH = 65_536;
@@ -45,11 +46,12 @@ function split(text: string, delimiter: string, mayHaveHeader: boolean): Row[] {
   const [, ...later] = /[^\r\n]+/.exec(text.slice(0, SAMPLE_LENGTH))?.[0].split(delimiter) ?? [];
   const isSpaced = later.length > 0 && later[mayHaveHeader ? 'some' : 'every']((cell) => cell.startsWith(' '));
   let line = 1;
-  let count = 0;
+
   for (let at = 0; at < text.length; at++, line++) {
+    spend(2 * OBJECT_BYTES);
     const row = { line, cells: [] as string[], blank: true };
     for (let end = at; ; at = ++end) {
-      if (++count > MAX_CELLS) throw tooManyCells();
+      spend(CELL_BYTES);
       let code = text.charCodeAt(end);
       while (end < text.length && code !== mark && code !== LF && code !== CR && code !== QUOTE)
         code = text.charCodeAt(++end);
@@ -89,10 +91,6 @@ function readQuoted(
   if (end < text.length && ![mark, LF, CR].includes(text.charCodeAt(end)))
     throw refuse('has text after a closing quote');
   return { cell: text.slice(start + 1, close).replaceAll('""', '"'), end };
-}
-
-export function tooManyCells(): GatewayError {
-  return unreadable(`the CSV has more than ${MAX_CELLS} cells; send fewer rows at a time, or JSON`, 'too_large');
 }
 
 /** The delimiter that gives the most lines one width, then the most numbers; a comma where that settles nothing. */

@@ -1,8 +1,7 @@
 import { isFloat } from '../../core/datatype.js';
-import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
-import { JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
+import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { CLOSE_LIST, CLOSE_OBJECT, COLON, COMMA, OPEN_LIST, OPEN_OBJECT } from './ascii.js';
-import { tooMany } from './limits.js';
 import { View, Writer, writeJson } from './write.js';
 import { type ViewOptions, writeElement, writeElements } from './write-element.js';
 
@@ -45,7 +44,7 @@ export function toJsonRows(tensor: Tensor, options: ViewOptions = { bytes: 'b64'
   const { name, shape } = tensor;
   if (tensor.untyped?.rows) return tensor.untyped.rows(name);
   const rows = shape[0]!;
-  if (rows > MAX_BYTES_ELEMENTS) throw tooMany(labelOf(name), MAX_BYTES_ELEMENTS, 'rows');
+  spend(rows * OBJECT_BYTES);
   const data =
     tensor.mediaType === JSON_ROWS && shape.length === 1 && !tensor.nulls
       ? tensor.data

@@ -1,9 +1,8 @@
 import { isList, type Json } from '../../core/json.js';
-import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
-import { JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
+import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { nested } from './from-tensor.js';
 import { lengthOf } from './layout.js';
-import { tooMany } from './limits.js';
 import { PackedNumbers } from './packed.js';
 import { parseJson } from './read.js';
 import { writeJson } from './write.js';
@@ -11,7 +10,7 @@ import { writeJson } from './write.js';
 /** A list as the JSON text of each item, with shape `[N]`; any other value as its own text, with shape `[]`. */
 export function jsonRows(name: string, json: Json): Tensor {
   if (!isList(json)) return { name, datatype: 'BYTES', shape: [], data: [writeJson(json)], mediaType: JSON_ROWS };
-  if (lengthOf(json)! > MAX_BYTES_ELEMENTS) throw tooMany(labelOf(name), MAX_BYTES_ELEMENTS, 'rows');
+  spend(lengthOf(json)! * OBJECT_BYTES);
   const data: Buffer[] = [];
   if (json instanceof PackedNumbers)
     json.forEachSpan(1, (start, end) => data.push(json.source.bytes.subarray(start, end)));

@@ -1,4 +1,5 @@
 import { isList, type Json, type JsonNumber, type JsonObject, PackedList } from '../../core/json.js';
+import { spend } from '../../core/memory/meter.js';
 import type { PackedNumbers } from './packed.js';
 
 /** One element, or a packed run of them. */
@@ -52,6 +53,7 @@ function collect(json: Json, shape: readonly number[], axis: number, leaves: Lea
       if (size !== shape[axis + inner]) return { path: new Array<number>(inner).fill(0), length: size };
     }
   }
+  spend(16);
   leaves.push(json as Leaf);
   return undefined;
 }

@@ -2,9 +2,6 @@ import { GatewayError } from '../../core/errors.js';
 
 export const MAX_DEPTH = 64;
 
-/** A value outside a packed list is an object of 50 to 200 bytes, however short its text. */
-export const MAX_VALUES = 4_000_000;
-
 /** A column is a whole tensor, which costs about a kilobyte even with one row. */
 export const MAX_COLUMNS = 100_000;
 

@@ -1,3 +1,4 @@
+import { spend } from '../../core/memory/meter.js';
 import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
 
 /** Up to this length, copying byte by byte beats a call into Buffer. */
@@ -13,6 +14,7 @@ interface Block {
 }
 
 function newBlock(size: number): Block {
+  spend(size);
   const bytes = Buffer.allocUnsafeSlow(size);
   return { bytes, words: new DataView(bytes.buffer, bytes.byteOffset, size) };
 }
@@ -94,6 +96,7 @@ export class Output {
     const { bytes, at } = this;
     spare = this.#first;
     if (bytes !== this.#first.bytes) return bytes.subarray(0, at);
+    spend(at);
     const result = Buffer.allocUnsafe(at);
     if (at > SHORT * 2) bytes.copy(result, 0, 0, at);
     else for (let index = 0; index < at; index++) result[index] = bytes[index]!;

@@ -1,8 +1,10 @@
 import { isObject, itemsOf, type Json, type JsonObject } from '../../core/json.js';
+import { spend } from '../../core/memory/meter.js';
+import { refuseMostlyEmpty } from '../../core/table.js';
 import { CLOSE_LIST, COMMA, OPEN_LIST } from './ascii.js';
 import { isB64 } from './base64.js';
 import { lengthOf } from './layout.js';
-import { MAX_COLUMNS, MAX_VALUES, tooMany } from './limits.js';
+import { MAX_COLUMNS, tooMany } from './limits.js';
 import { PackedNumbers } from './packed.js';
 import { parseJson } from './read.js';
 
@@ -12,7 +14,8 @@ export function columnsOf(json: Json): Json[] | undefined {
   const rows = itemsOf(json);
   const width = lengthOf(rows?.[0] ?? null);
   if (!rows || width === undefined || rows.some((row) => lengthOf(row) !== width)) return undefined;
-  checkTable(rows.length, width);
+  checkWidth(width);
+  spend(8 * rows.length * width);
   const cells = rows.map((row) => itemsOf(row)!);
   return Array.from({ length: width }, (_, column) => cells.map((row) => row[column]!));
 }
@@ -20,7 +23,8 @@ export function columnsOf(json: Json): Json[] | undefined {
 /** Each column has its own spelling, so the text is regrouped and read again, still with no object per number. */
 function packedColumns(list: PackedNumbers): Json[] {
   const width = list.shape[1]!;
-  checkTable(1, width);
+  checkWidth(width);
+  spend(list.end - list.start);
   const sizes = new Array<number>(width).fill(1);
   let cell = 0;
   list.forEachSpan(2, (start, end) => {
@@ -45,6 +49,7 @@ function packedColumns(list: PackedNumbers): Json[] {
 /** A list of objects as one list per key; undefined for anything else, or if the keys differ and it is not sparse. */
 export function fieldsOf(rows: readonly Json[], sparse: boolean): Map<string, Json[]> | undefined {
   if (rows.length === 0 || !rows.every(isRecord)) return undefined;
+  const given = rows.reduce((sum, { size }) => sum + size, 0);
   const fields = new Map<string, Json[]>();
   for (let index = 0; index < rows.length; index++) {
     const row = rows[index]!;
@@ -53,7 +58,9 @@ export function fieldsOf(rows: readonly Json[], sparse: boolean): Map<string, Js
       let column = fields.get(key);
       if (!column) {
         if (!sparse && index > 0) return undefined;
-        checkTable(rows.length, fields.size + 1);
+        checkWidth(fields.size + 1);
+        refuseMostlyEmpty(rows.length, fields.size + 1, given);
+        spend(8 * rows.length);
         column = new Array<Json>(rows.length).fill(null);
         fields.set(key, column);
       }
@@ -67,7 +74,6 @@ function isRecord(json: Json): json is JsonObject {
   return isObject(json) && !isB64(json);
 }
 
-function checkTable(rows: number, columns: number): void {
+function checkWidth(columns: number): void {
   if (columns > MAX_COLUMNS) throw tooMany('the table', MAX_COLUMNS, 'columns');
-  if (rows * columns > MAX_VALUES) throw tooMany('the table', MAX_VALUES, 'cells');
 }

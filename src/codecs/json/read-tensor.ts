@@ -2,12 +2,11 @@ import { emptyValue, misfit, store } from '../../core/cast.js';
 import { allocate, type Datatype, type NumericData, type NumericDatatype } from '../../core/datatype.js';
 import { badRequest, type GatewayError, quote } from '../../core/errors.js';
 import { isObject, type Json, JsonNumber, type JsonObject } from '../../core/json.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { NO_BODY } from '../../core/message.js';
-import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
-import { BINARY, checkShape, elementCount, labelOf, positionOf, type Tensor } from '../../core/tensor.js';
+import { BINARY, checkShape, elementCount, positionOf, type Tensor } from '../../core/tensor.js';
 import { decodeBase64, isB64, tryBase64 } from './base64.js';
 import { type Layout, type Leaf, layoutOf, type Ragged } from './layout.js';
-import { tooMany } from './limits.js';
 import { PackedNumbers, Tokens } from './packed.js';
 import { storePacked } from './store-packed.js';
 import { storeToken } from './store-token.js';
@@ -53,7 +52,7 @@ function storeLeaf(data: NumericData, at: number, datatype: NumericDatatype, lea
 }
 
 function readStrings(name: string, { shape, leaves }: Layout): Tensor {
-  if (leaves.length > MAX_BYTES_ELEMENTS) throw tooMany(labelOf(name), MAX_BYTES_ELEMENTS, 'strings');
+  spend(leaves.length * OBJECT_BYTES);
   let nulls: Uint8Array | undefined;
   let mediaType: string | undefined;
   const data = leaves.map((leaf, at) => {

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { limitMeter } from '../../../test/support/meter.js';
 import { GatewayError } from '../../core/errors.js';
 import { isObject, itemsOf, JsonNumber, PackedList } from '../../core/json.js';
 import { parseJson } from './read.js';
@@ -146,8 +147,10 @@ describe('parseJson', () => {
     expect(reads).toBeLessThanOrEqual(4);
   });
 
-  it('limits unpacked values but not packed ones', () => {
+  it('reports what unpacked values cost as it goes, and far less for packed ones', () => {
+    limitMeter(100 * 2 ** 20);
     expect(() => parse(`[${'{},'.repeat(1_000_000)}{}]`)).toThrow(expect.objectContaining({ status: 413 }));
+    limitMeter(100 * 2 ** 20);
     expect(parse(`[${'1,'.repeat(4_000_000)}1]`).shape).toEqual([4_000_001]);
   });
 });

@@ -1,5 +1,6 @@
 import { quote } from '../../core/errors.js';
 import { type Json, JsonNumber, type JsonObject } from '../../core/json.js';
+import { spend } from '../../core/memory/meter.js';
 import {
   CLOSE_LIST,
   CLOSE_OBJECT,
@@ -14,7 +15,7 @@ import {
   UPPER_I,
   UPPER_N,
 } from './ascii.js';
-import { MAX_DEPTH, MAX_VALUES, tooMany } from './limits.js';
+import { MAX_DEPTH } from './limits.js';
 import { PackedNumbers, type Source } from './packed.js';
 import { type NumberSink, readNumbers } from './read-number.js';
 import { readPlain } from './read-plain.js';
@@ -49,9 +50,12 @@ const GENERAL_RUN = 64;
 /** The fast lane drops a list that it cannot finish, so it takes only short ones whole. Long ones repay a call each. */
 const MAX_PLAIN_WIDTH = 32;
 
-/** A Map or a packed list takes as much memory as this many more plain values. */
-const CONTAINER_COST = 3;
-const UNPACKED = 'values outside regular lists of numbers, counting each list or object as four';
+/** A value outside a packed list is an object, however short its text. A Map or a list costs several of those. */
+const VALUE_BYTES = 64;
+const CONTAINER_BYTES = 192;
+/** In a longer document, equal keys are worth sharing. */
+const SHARED_KEYS_FROM = 2 ** 16;
+const MAX_SHARED_KEYS = 4096;
 
 /** The shape of a nest of numbers. Neighbours of equal shape share one Extent, so `===` compares them. */
 class Extent {
@@ -82,7 +86,7 @@ class Reader extends Scanner implements NumberSink, Source {
   count = 0;
   spelling = 0;
   readonly words: DataView | undefined;
-  #unpacked = 0;
+  readonly #keys: Map<string, string> | undefined;
   #plainFrom = 0;
 
   constructor(bytes: Buffer, at: number, values: Float64Array, count: number) {
@@ -90,6 +94,7 @@ class Reader extends Scanner implements NumberSink, Source {
     this.values = values;
     this.count = count;
     if (bytes.length > SMALL_BYTES) this.words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    if (at <= 3 && bytes.length > SHARED_KEYS_FROM) this.#keys = new Map();
   }
 
   document(): Json {
@@ -105,7 +110,7 @@ class Reader extends Scanner implements NumberSink, Source {
 
   /** `depth` counts the lists and objects around the value. */
   #value(depth: number): Json {
-    if (++this.#unpacked > MAX_VALUES) throw tooMany('the JSON', MAX_VALUES, UNPACKED);
+    spend(VALUE_BYTES);
     const byte = this.peek();
     if (byte === QUOTE) return this.string();
     if (byte === OPEN_LIST) return this.#list(depth + 1);
@@ -151,6 +156,7 @@ class Reader extends Scanner implements NumberSink, Source {
     const likelyLeft = Math.ceil((1.05 * this.count * (this.bytes.length - this.at)) / (this.at + 1));
     const room =
       this.count < 1024 ? this.count + 8 : Math.max(this.count >>> 1, Math.min(likelyLeft, this.count * 256));
+    spend(8 * (this.count + room));
     const values = new Float64Array(this.count + room);
     values.set(this.values);
     this.values = values;
@@ -171,7 +177,7 @@ class Reader extends Scanner implements NumberSink, Source {
 
   #object(depth: number): JsonObject {
     this.#enter(depth);
-    this.#unpacked += CONTAINER_COST;
+    spend(CONTAINER_BYTES);
     const object = new Map<string, Json>();
     if (this.peek() === CLOSE_OBJECT) {
       this.at++;
@@ -180,7 +186,7 @@ class Reader extends Scanner implements NumberSink, Source {
     do {
       if (this.peek() !== QUOTE) throw this.expected('a key in double quotes');
       const { at } = this;
-      const key = this.string();
+      const key = this.#shared(this.string());
       if (this.peek() !== COLON) throw this.expected('":"');
       this.at++;
       const { size } = object;
@@ -191,10 +197,16 @@ class Reader extends Scanner implements NumberSink, Source {
     return object;
   }
 
+  #shared(key: string): string {
+    const known = this.#keys?.get(key);
+    if (known === undefined && this.#keys && this.#keys.size < MAX_SHARED_KEYS) this.#keys.set(key, key);
+    return known ?? key;
+  }
+
   #list(depth: number): Json {
     const { at, count } = this;
     this.spelling = 0;
-    this.#unpacked += CONTAINER_COST;
+    spend(CONTAINER_BYTES);
     const nest = this.#nest(depth);
     if (!(nest instanceof Extent)) return nest;
     return new PackedNumbers(this, at, this.at, count, this.count - count, nest.shape, this.spelling);
@@ -248,7 +260,7 @@ class Reader extends Scanner implements NumberSink, Source {
     const resume = this.at;
     for (this.at = start; items.length < size; this.#more(CLOSE_LIST)) items.push(this.#value(depth));
     this.at = resume;
-    this.#unpacked++;
+    spend(CONTAINER_BYTES);
     // Unlike push, concat leaves no spare room, which would triple the cost of deeply nested one-item lists.
     return this.#restOfList(items.concat([item]), depth);
   }

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { limitMeter } from '../../../test/support/meter.js';
 import { allocate } from '../../core/datatype.js';
 import { fromHalf } from '../../core/half.js';
 import { BINARY, JSON_ROWS } from '../../core/tensor.js';
@@ -81,7 +82,8 @@ describe('readTensor', () => {
     expect(() => read('[[1,2]]', 'BYTES')).toThrow('"x"[0][0] is 1');
     expect(() => read('["\\ud800"]', 'BYTES')).toThrow('"x"[0] has half of a surrogate pair');
     expect(() => read('[{"b64":"*"}]', 'BYTES')).toThrow('"x"[0] is not valid base64');
-    expect(() => readTensor('x', new Array(2_000_001).fill(''), 'BYTES')).toThrow('more than 2000000 strings');
+    limitMeter(100 * 2 ** 20);
+    expect(() => readTensor('x', new Array(2_000_001).fill(''), 'BYTES')).toThrow('server.maxMemory');
   });
 });
 

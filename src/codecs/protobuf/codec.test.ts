@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { limitMeter } from '../../../test/support/meter.js';
 import { codecOf } from './codec.js';
 
 const contents = codecOf('inference.InferTensorContents');
@@ -30,6 +31,7 @@ test('any text can be a key of a map', () => {
 });
 
 test('millions of tiny fields are refused', () => {
+  limitMeter(20 * 2 ** 20);
   const emptyInputs = Buffer.alloc(8_000_000, hex('2a00'));
   expect(() => request.decode(emptyInputs)).toThrow(expect.objectContaining({ status: 413 }));
 });

@@ -2,6 +2,9 @@ import { fileURLToPath } from 'node:url';
 import protobuf from 'protobufjs';
 import { allocate, type NumericDatatype } from '../../core/datatype.js';
 import { badRequest, GatewayError, messageOf } from '../../core/errors.js';
+import type { Room } from '../../core/memory/budget.js';
+import { TooHeavy } from '../../core/memory/budget.js';
+import { spend } from '../../core/memory/meter.js';
 import type { Encodable, Messages, MethodOf, RequestOf, ResponseOf, ServiceTypes } from './messages.js';
 import { PACKED, type Piece, RunReader, RunWriter, unpack } from './packed.js';
 
@@ -16,7 +19,7 @@ type Fields = Record<string, unknown>;
 export interface MessageCodec<Message> {
   encode(message: Encodable<Message>): Buffer;
   /** Throws a 400 for bytes that are no such message. Bytes fields are views of the input. */
-  decode(bytes: Buffer): Message;
+  decode(bytes: Buffer, room?: Room): Message;
 }
 
 export interface Rpc<Request = object, Response = object> {
@@ -47,11 +50,11 @@ export function codecOf<Name extends keyof Messages>(typeName: Name): MessageCod
 function codecFor<Message>(type: protobuf.Type): MessageCodec<Message> {
   return {
     encode: (message) => type.encode(toWire(type, message as Fields), new RunWriter()).finish() as Buffer,
-    decode(bytes) {
+    decode(bytes, room = spend) {
       try {
-        return fromWire(type, type.decode(new RunReader(bytes)) as unknown as Fields) as Message;
+        return fromWire(type, type.decode(new RunReader(bytes, room)) as unknown as Fields, room) as Message;
       } catch (error) {
-        if (error instanceof GatewayError) throw error;
+        if (error instanceof GatewayError || error instanceof TooHeavy) throw error;
         throw badRequest(`the message is not a valid ${type.name}: ${messageOf(error)}`);
       }
     },
@@ -60,20 +63,22 @@ function codecFor<Message>(type: protobuf.Type): MessageCodec<Message> {
 
 const EMPTY = new Map(Object.values(PACKED).map((datatype) => [datatype, allocate(datatype as NumericDatatype, 0)]));
 
-function fromWire(type: protobuf.Type, message: Fields): Fields {
+function fromWire(type: protobuf.Type, message: Fields, room: Room): Fields {
+  const read = (field: protobuf.Field, value: unknown) => readValue(field, value, room);
   const plain: Fields = {};
   for (const field of type.fieldsArray) {
     const value = message[field.name];
     const packed = field.repeated && PACKED[field.type];
-    if (packed) plain[field.name] = (value as Piece[]).length ? unpack(packed, value as Piece[]) : EMPTY.get(packed);
+    if (packed)
+      plain[field.name] = (value as Piece[]).length ? unpack(packed, value as Piece[], room) : EMPTY.get(packed);
     else if (field.partOf && message[field.partOf.name] !== field.name) continue;
-    else if (value !== null) plain[field.name] = eachValue(field, value, readValue);
+    else if (value !== null) plain[field.name] = eachValue(field, value, read);
   }
   return plain;
 }
 
-function readValue({ resolvedType, long, bytes }: protobuf.Field, value: unknown): unknown {
-  if (resolvedType instanceof protobuf.Type) return fromWire(resolvedType, value as Fields);
+function readValue({ resolvedType, long, bytes }: protobuf.Field, value: unknown, room: Room): unknown {
+  if (resolvedType instanceof protobuf.Type) return fromWire(resolvedType, value as Fields, room);
   if (resolvedType) return resolvedType.valuesById[value as number] ?? String(value);
   if (bytes && !Buffer.isBuffer(value)) return Buffer.alloc(0);
   return long ? String(value) : value;
@@ -93,7 +98,7 @@ function writeValue({ resolvedType }: protobuf.Field, value: unknown): unknown {
   return resolvedType!.values[value as string];
 }
 
-function eachValue(field: protobuf.Field, value: unknown, convert: typeof readValue): unknown {
+function eachValue(field: protobuf.Field, value: unknown, convert: typeof writeValue): unknown {
   if (field.repeated) return (value as unknown[]).map((item) => convert(field, item));
   if (!field.map) return convert(field, value);
   return Object.fromEntries(Object.entries(value as Fields).map(([key, item]) => [key, convert(field, item)]));

@@ -1,7 +1,8 @@
 import protobuf from 'protobufjs';
 import { allocate, bytesPerElement, type NumericData, type NumericDatatype } from '../../core/datatype.js';
-import { GatewayError } from '../../core/errors.js';
-import { bytesOf, MAX_BYTES_ELEMENTS, numericFromBytes } from '../../core/raw.js';
+import type { Room } from '../../core/memory/budget.js';
+import { OBJECT_BYTES } from '../../core/memory/meter.js';
+import { bytesOf, numericFromBytes } from '../../core/raw.js';
 
 // Repeated numbers as typed arrays. Left to itself, protobufjs would make a JavaScript value of each.
 
@@ -16,8 +17,9 @@ export const PACKED: Readonly<Record<string, NumericDatatype | undefined>> = {
   double: 'FP64',
 };
 
-/** Two bytes on the wire can stand for an object, so the size limit alone does not bound a message's cost. */
-const MAX_FIELDS = MAX_BYTES_ELEMENTS + 100_000;
+/** Two bytes on the wire can stand for several objects, so a message's size does not bound its cost. */
+const FIELD_BYTES = 2 * OBJECT_BYTES;
+const FIELDS_AT_ONCE = 1024;
 
 /** A piece of a repeated field: a packed run, still encoded, or one value that was sent by itself. */
 export type Piece = Buffer | number | boolean | protobuf.Long;
@@ -26,9 +28,16 @@ export type Piece = Buffer | number | boolean | protobuf.Long;
 export class RunReader extends protobuf.BufferReader {
   #fields = 0;
 
+  constructor(
+    bytes: Buffer,
+    private readonly room: Room,
+  ) {
+    super(bytes);
+  }
+
   override tag(): number {
-    if (++this.#fields <= MAX_FIELDS) return super.tag();
-    throw new GatewayError('too_large', `the message has more than ${MAX_FIELDS} fields or strings; send fewer`);
+    if (++this.#fields % FIELDS_AT_ONCE === 0) this.room(FIELDS_AT_ONCE * FIELD_BYTES);
+    return super.tag();
   }
 
   #keep<Value>(pieces: Value[] = []): Value[] {
@@ -67,8 +76,10 @@ export class RunWriter extends protobuf.BufferWriter {
   }
 }
 
-export function unpack(datatype: NumericDatatype, pieces: readonly Piece[]): NumericData {
-  const runs = pieces.map((piece) => (Buffer.isBuffer(piece) ? readRun(datatype, piece) : single(datatype, piece)));
+export function unpack(datatype: NumericDatatype, pieces: readonly Piece[], room: Room): NumericData {
+  const runs = pieces.map((piece) =>
+    Buffer.isBuffer(piece) ? readRun(datatype, piece, room) : single(datatype, piece),
+  );
   return runs.length === 1 ? runs[0]! : numericFromBytes(datatype, Buffer.concat(runs.map(bytesOf)));
 }
 
@@ -78,13 +89,15 @@ function single(datatype: NumericDatatype, value: Exclude<Piece, Buffer>): Numer
   return data;
 }
 
-function readRun(datatype: NumericDatatype, run: Buffer): NumericData {
+function readRun(datatype: NumericDatatype, run: Buffer, room: Room): NumericData {
   if (datatype === 'FP32' || datatype === 'FP64') {
     if (run.length % bytesPerElement(datatype) !== 0) throw new RangeError('a list of floats is cut short');
     return numericFromBytes(datatype, run);
   }
   let count = 0;
   for (let at = 0; at < run.length; at++) if (run[at]! < 0x80) count++;
+  // Reading a varint takes as long as a wider value would.
+  room(16 * count);
   const data = allocate(datatype, count);
   const reader = new protobuf.BufferReader(run);
   if (bytesPerElement(datatype) === 8) {

@@ -113,7 +113,7 @@ async function rehearse(profile: Profile, protocol: Dialect, body: Body): Promis
     message: { method: 'POST', path: protocol.example.path(encodeURIComponent(name)), ...messageOf(body) },
     operation: 'predict',
     model: { name, version: settings.version, signature: async () => signature, ready: async () => true },
-    maxBytes: Number.MAX_SAFE_INTEGER,
+    room: () => undefined,
   });
   return bind(profile, protocol.name, payload);
 }

@@ -5,6 +5,7 @@ import { Cancellation } from '../../core/cancellation.js';
 import { allocate, DATATYPES } from '../../core/datatype.js';
 import { GatewayError } from '../../core/errors.js';
 import { JsonNumber } from '../../core/json.js';
+import { Account, Budget } from '../../core/memory/budget.js';
 import { rawOf } from '../../core/raw.js';
 import { sliceRows } from '../../core/rows.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
@@ -31,6 +32,7 @@ function contextOf() {
   const trace = { requestId: 'r' };
   return {
     cancellation: new Cancellation(),
+    memory: new Account(new Budget(Infinity)),
     deadline: Infinity,
     header: () => undefined,
     forwarded: {},
@@ -101,7 +103,7 @@ test('every caller gets exactly its solo answer, for any mix of shapes, datatype
   const property = fc.asyncProperty(
     fc.array(caller, { minLength: 2, maxLength: 24, size: 'max' }),
     fc.constantFrom('echo', 'echo', ...Object.keys(MODELS)),
-    fc.constantFrom('bad_request', 'model_failed'),
+    fc.constantFrom('bad_request', 'model_failed', 'not_found', 'unavailable', 'unreachable', 'deadline'),
     fc.record({ maxRows: fc.constantFrom(2, 3, 4, 16, 256), maxInFlight: fc.constantFrom(1, 4) }),
     async (callers, kind, code, options) => {
       const model = modelOf(kind, code);

@@ -37,21 +37,21 @@ export class Batcher {
   constructor(private readonly options: BatcherOptions) {}
 
   readonly layer: BoundLayer = needing('rows', (next) => {
-    const { policy, observer, clock, maxInFlight } = this.options;
-    this.next = next;
-    this.#runner = new Runner(next, policy, observer, clock, Math.min(maxInFlight, 8));
+    const { policy, observer, clock } = this.options;
+    this.#next = next;
+    this.#runner = new Runner(next, policy, observer, clock);
     return this.#submit;
   });
 
-  private next!: Service;
+  #next!: Service;
   #runner!: Runner;
 
   readonly #submit: Service = (request, context) => {
     const rows = request.maxRows === 1 ? undefined : rowsOf(request);
-    if (rows === undefined) return this.next(request, context);
+    if (rows === undefined) return this.#next(request, context);
     const group = this.#groupOf(request, context);
     const arrival = this.options.clock.now();
-    if (arrival < group.pausedUntil) return this.next(request, context);
+    if (arrival < group.pausedUntil) return this.#next(request, context);
 
     return new Promise<InferResponse>((resolve, reject) => {
       const member: Member = { request, context, rows, bytes: bytesOf(request), arrival, resolve, reject };
@@ -106,11 +106,11 @@ export class Batcher {
       const first = group.members[0]!;
       if (now < group.pausedUntil) {
         for (const member of this.#take(group, Infinity, Infinity, now)) {
-          this.next(member.request, member.context).then(member.resolve, member.reject);
+          this.#next(member.request, member.context).then(member.resolve, member.reject);
         }
         continue;
       }
-      const maxRows = rowLimit(first.request, first.rows, this.options);
+      const maxRows = Math.min(rowLimit(first.request, first.rows, this.options), Math.floor(group.ceiling.rows));
       const isProbe = !group.evidence.allowsSharing(first.request.signature);
       const decision = this.#decide(group, isProbe ? first.rows : maxRows, now);
       if ('waitUntil' in decision) {

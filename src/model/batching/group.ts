@@ -1,6 +1,7 @@
 import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { Context } from '../../core/service.js';
+import { Ceiling } from './ceiling.js';
 import type { RowsSeen } from './evidence.js';
 import { Evidence } from './evidence.js';
 
@@ -23,6 +24,7 @@ export class Group {
   /** A solo call is out to find whether this key can be batched, and the rest wait for its answer. */
   probing = false;
   pausedUntil = -Infinity;
+  readonly ceiling = new Ceiling();
 
   constructor(private readonly rowsSeen: RowsSeen) {
     this.evidence = new Evidence(rowsSeen);

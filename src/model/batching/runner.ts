@@ -4,6 +4,7 @@ import type { Clock } from '../../core/clock.js';
 import { mapLimited } from '../../core/concurrency.js';
 import { type ErrorCode, type GatewayError, toGatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { Account } from '../../core/memory/budget.js';
 import type { Context, Service, Trace } from '../../core/service.js';
 import type { Flaw } from './evidence.js';
 import type { Group, Member } from './group.js';
@@ -21,16 +22,20 @@ export interface BatchObserver {
 
 const PAUSE_MS = 60_000;
 
-/** Failures that one member's input may have caused. The others would only recur, and at a greater load. */
-const BISECTED: ReadonlySet<ErrorCode> = new Set([
-  'bad_request',
-  'too_large',
-  'unsupported_media',
-  'not_implemented',
-  'model_failed',
-  'bad_reply',
-  'internal',
+/** These are what a backend that is down gives too, and then halving a batch would only storm it. */
+const SIGNS_OF_OUTAGE: ReadonlySet<ErrorCode> = new Set([
+  'unavailable',
+  'unreachable',
+  'deadline',
+  'not_found',
+  'unauthenticated',
+  'forbidden',
 ]);
+/** Members that must fail alone, with no success between, before the rest are taken to be lost: at first, and per batch. */
+const PROOF_OF_OUTAGE = 16;
+const PROOF_PER_BATCH = 2;
+/** How many of a flawed batch's members are run again at once. */
+const RERUN_WIDTH = 8;
 
 const SHARED_FAILURES: Partial<Record<ErrorCode, string>> = {
   unavailable: 'the backend is overloaded or not ready',
@@ -41,60 +46,65 @@ const SHARED_FAILURES: Partial<Record<ErrorCode, string>> = {
 
 /** Runs one batch to its end, so that each member gets what it would have got alone. */
 export class Runner {
+  #successes = 0;
+  #loneFailures = 0;
   constructor(
     private readonly next: Service,
     private readonly policy: BatchPolicy,
     private readonly observer: BatchObserver,
     private readonly clock: Clock,
-    /** How many of a failed batch's smaller calls are under way at once. */
-    private readonly width: number,
   ) {}
 
-  /** Never rejects: every outcome goes to the members. */
-  async run(group: Group, batch: readonly Member[], reason: CallReason): Promise<void> {
+  /** Says whether all who still wanted an answer got one. It never rejects: every outcome goes to the members. */
+  async run(group: Group, batch: readonly Member[], reason: CallReason): Promise<boolean> {
     const members = batch.filter(({ context }) => !context.cancellation.reason);
     try {
+      if (members.length > 1) return await this.#together(group, members, reason);
       if (members.length === 1) await this.#alone(group, members[0]!, reason);
-      else if (members.length > 1) await this.#together(group, members, reason);
+      return true;
     } catch (caught) {
       const error = toGatewayError(caught);
       for (const member of members) member.reject(error);
+      return false;
     }
   }
 
   async #alone(group: Group, member: Member, reason: CallReason): Promise<void> {
     const { request, context, rows } = member;
     const response = await this.#call(request, context, [member], rows, reason);
+    group.ceiling.succeeded(rows);
     const isPaused = this.clock.now() < group.pausedUntil;
     const flaw = isPaused ? undefined : group.evidence.learn(rowsIn(response, request), request.signature, rows);
     if (flaw) this.#pause(group, flaw);
     member.resolve(response);
   }
 
-  async #together(group: Group, members: readonly Member[], reason: CallReason): Promise<void> {
+  async #together(group: Group, members: readonly Member[], reason: CallReason): Promise<boolean> {
     const context = sharedContext(members);
     const rows = members.reduce((sum, member) => sum + member.rows, 0);
-    const request = mergeRequests(
-      members.map((member) => member.request),
-      context.trace.requestId,
-    );
+    const successes = this.#successes;
+    let request: InferRequest;
     let response: InferResponse;
     try {
+      context.memory.take(members.reduce((sum, member) => sum + member.bytes, 0));
+      request = mergeRequests(
+        members.map((member) => member.request),
+        context.trace.requestId,
+      );
       response = await this.#call(request, context, members, rows, reason);
     } catch (caught) {
-      const error = toGatewayError(caught);
-      if (!BISECTED.has(error.code)) throw withoutQuotes(error);
-      const half = Math.ceil(members.length / 2);
-      await mapLimited([members.slice(0, half), members.slice(half)], this.width, (part) =>
-        this.run(group, part, 'bisect'),
-      );
-      return;
+      context.memory.close();
+      const wasNobodysFault = await this.#recover(group, members, toGatewayError(caught), successes);
+      if (wasNobodysFault && !context.cancellation.reason) group.ceiling.refused(rows);
+      return wasNobodysFault;
     }
+    context.memory.close();
+    group.ceiling.succeeded(rows);
+
     const flaw = group.evidence.judge(response, request, rows);
     if (flaw) {
       if (flaw !== 'unproven') this.#pause(group, flaw);
-      await mapLimited(members, this.width, (member) => this.run(group, [member], 'rerun'));
-      return;
+      return !(await mapLimited(members, RERUN_WIDTH, (member) => this.run(group, [member], 'rerun'))).includes(false);
     }
     let start = 0;
     for (const member of members) {
@@ -102,6 +112,22 @@ export class Runner {
       member.resolve(sliceResponse(response, request.signature, start, start + member.rows));
       start += member.rows;
     }
+    return true;
+  }
+
+  /** Halves a failed batch until only the guilty fail, once a success since `successes` shows that the backend is there. */
+  async #recover(group: Group, members: readonly Member[], error: GatewayError, successes: number): Promise<boolean> {
+    const rest = members.filter(({ context }) => !context.cancellation.reason);
+    let failures = 0;
+    while (SIGNS_OF_OUTAGE.has(error.code) && this.#successes === successes && rest.length > 0) {
+      if (failures >= PROOF_PER_BATCH && this.#loneFailures >= PROOF_OF_OUTAGE) throw withoutQuotes(error);
+      if (await this.run(group, rest.splice(0, 1), 'bisect')) continue;
+      failures++;
+      this.#loneFailures++;
+    }
+    const half = Math.ceil(rest.length / 2);
+    const halves = [rest.slice(0, half), rest.slice(half)].map((part) => this.run(group, part, 'bisect'));
+    return !(await Promise.all(halves)).includes(false) && failures === 0;
   }
 
   async #call(request: InferRequest, context: Context, members: readonly Member[], rows: number, reason: CallReason) {
@@ -114,6 +140,8 @@ export class Runner {
     try {
       const response = await this.next(request, context);
       ok = true;
+      this.#successes++;
+      this.#loneFailures = 0;
       return response;
     } finally {
       this.policy.finished({ startedAt, finishedAt: this.clock.now(), rows, callers: members.length, ok });
@@ -141,8 +169,16 @@ function sharedContext(members: readonly Member[]): Context {
     context.cancellation.onCancel(leave);
     deadline = Math.max(deadline, context.deadline);
   }
-  const { forwarded } = members[0]!.context;
-  return { cancellation, deadline, forwarded, header: () => undefined, scope: '', trace: { requestId: randomUUID() } };
+  const { forwarded, memory } = members[0]!.context;
+  return {
+    cancellation,
+    memory: new Account(memory.budget),
+    deadline,
+    forwarded,
+    header: () => undefined,
+    scope: '',
+    trace: { requestId: randomUUID() },
+  };
 }
 
 /** Backends quote their input, and here that is everybody's. */

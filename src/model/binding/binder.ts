@@ -1,3 +1,4 @@
+import type { Payer } from '../../codecs/image.js';
 import type { ModelSettings } from '../../config/model-schema.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
@@ -25,12 +26,18 @@ export class Binder {
   ) {}
 
   /** With `asSent`, the tensors of a caller of the backend's own protocol are not fitted to the signature. */
-  async request(unbound: UnboundRequest, payload: Payload, known: Signature, asSent = false): Promise<InferRequest> {
+  async request(
+    unbound: UnboundRequest,
+    payload: Payload,
+    known: Signature,
+    payer?: Payer,
+    asSent = false,
+  ): Promise<InferRequest> {
     const { traits, settings } = this;
     const { sendAs, image } = settings;
     const native = unbound.protocol === traits.protocol;
     const signature = asSent ? { ...known, inputs: [] } : known;
-    const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image });
+    const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image, payer });
     // With no signature the model sees the caller's own layout, so that is kept.
     const keepsForm = native && signature.inputs.length === 0;
     const keepsName = native && inputs.length === 1 && inputs[0]!.name === payload.inputs[0]?.name;

@@ -1,4 +1,5 @@
 import type { ModelSettings } from '../../config/model-schema.js';
+import { isVerdict } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import type { Context, Service } from '../../core/service.js';
@@ -31,20 +32,21 @@ export class Bridge {
 
   readonly call: Service<UnboundRequest> = async (unbound, context) => {
     const payload = await unbound.payload();
-    return this.send(unbound, payload, await this.bind(unbound, payload), context);
+    return this.send(unbound, payload, await this.bind(unbound, payload, context), context);
   };
 
-  async bind(unbound: UnboundRequest, payload: Payload): Promise<InferRequest> {
+  async bind(unbound: UnboundRequest, payload: Payload, context: Context): Promise<InferRequest> {
     const { signatures } = this.options;
     const { version, label } = unbound;
     const selector = selectorOf({ version, label, signatureName: payload.signatureName }, this.options);
     const signature = await signatures.get(selector);
     try {
-      return await this.binder.request(unbound, payload, signature);
+      return await this.binder.request(unbound, payload, signature, context);
     } catch (error) {
+      if (!isVerdict(error)) throw error;
       const fresh = await signatures.refresh(selector);
       if (!fresh) throw error;
-      return this.binder.request(unbound, payload, fresh);
+      return this.binder.request(unbound, payload, fresh, context);
     }
   }
 

@@ -1,4 +1,5 @@
 import type { ImageSettings } from '../../codecs/image/settings.js';
+import type { Payer } from '../../codecs/image.js';
 import { imageToTensor, looksLikeImage } from '../../codecs/image.js';
 import { isB64 } from '../../codecs/json/base64.js';
 import { toJsonRows } from '../../codecs/json/from-tensor.js';
@@ -23,6 +24,7 @@ export interface InputRules {
   readonly native: boolean;
   readonly sendAs?: string;
   readonly image?: ImageSettings;
+  readonly payer?: Payer;
 }
 
 export type BoundInputs = Pick<Payload, 'inputs' | 'table' | 'item'>;
@@ -42,7 +44,7 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
   const sentTable = payload.table !== undefined;
   const table =
     signature.table ?? (sentTable && (matches.length > 1 || (native && payload.inputs.includes(matches[0]![1]))));
-  const typed = matches.some(isImage) ? await decodeImages(matches, rules.image) : matches;
+  const typed = matches.some(isImage) ? await decodeImages(matches, rules) : matches;
   let keptAxis = false;
   const inputs = typed.map(([spec, sentTensor]) => {
     const named = { ...sentTensor, name: spec.name };
@@ -97,12 +99,12 @@ function isImage([{ datatype }, tensor]: Match): boolean {
   return tensor.datatype === 'BYTES' && datatype !== undefined && datatype !== 'BYTES' && looksLikeImage(tensor);
 }
 
-function decodeImages(matches: readonly Match[], settings: ImageSettings | undefined): Promise<Match[]> {
+function decodeImages(matches: readonly Match[], { image, payer }: InputRules): Promise<Match[]> {
   return Promise.all(
     matches.map(async (match): Promise<Match> => {
       const [spec, tensor] = match;
       if (!isImage(match)) return match;
-      const pixels = await imageToTensor(tensor, spec, settings);
+      const pixels = await imageToTensor(tensor, spec, image, payer);
       return [spec, hasSpareAxis(pixels.shape, spec) ? { ...pixels, shape: pixels.shape.slice(1) } : pixels];
     }),
   );

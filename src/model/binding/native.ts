@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { isFloat } from '../../core/datatype.js';
-import { GatewayError, readingReply } from '../../core/errors.js';
+import { GatewayError, isVerdict, readingReply } from '../../core/errors.js';
 import type { Carriage, InferRequest, InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
 import { isStateful } from '../../core/inference.js';
+import { spend } from '../../core/memory/meter.js';
 import { relayedHeaders } from '../../core/replica.js';
 import { commonRows } from '../../core/rows.js';
 import type { Context, Service } from '../../core/service.js';
@@ -50,7 +51,7 @@ export class NativePath {
     let request: InferRequest;
     try {
       payload = await unbound.payload();
-      request = await this.bridge.bind(unbound, payload);
+      request = await this.bridge.bind(unbound, payload, context);
     } catch (error) {
       return this.#leaveToServer(unbound, payload, signature, relays !== 'never', error, context);
     }
@@ -69,10 +70,13 @@ export class NativePath {
       ({ datatype, shape }) => (form === 'csv' && datatype) || (item && shape),
     );
     if (isDeclared || sent.length !== bound.inputs.length || !table !== !bound.table) return false;
+    // The model takes a lone input under any name, so there is no need to change it.
+    const isAnyName = (name: string) =>
+      bound.signature.anyName && !bound.signature.inputs.some((spec) => spec.name === name);
     return bound.inputs.every(({ name, datatype, shape, mediaType }, at) => {
       const own = sent[at]!;
       const isSame = mediaType === JSON_ROWS || (own.datatype === datatype && sameShape(own.shape, shape));
-      return isSame && (own.name === name || (own.name === '' && sent.length === 1));
+      return isSame && (own.name === name || (sent.length === 1 && (own.name === '' || isAnyName(own.name))));
     });
   }
 
@@ -133,9 +137,11 @@ export class NativePath {
       return typeof part === 'object' && part.likeness === likeness;
     };
     if (this.needs.outputs) {
-      const payload = await unbound.payload().catch(() => undefined);
+      const payload = await unbound
+        .payload()
+        .catch((error: unknown) => (isVerdict(error) ? undefined : Promise.reject(error)));
       if (!payload) return this.#relay(unbound, signature, context);
-      const bound = await this.bridge.binder.request(unbound, payload, signature, true);
+      const bound = await this.bridge.binder.request(unbound, payload, signature, context, true);
       const carried = {
         relay: unbound.message,
         carriage: { write, isAlike },
@@ -147,7 +153,7 @@ export class NativePath {
       return this.bridge.send(
         unbound,
         payload,
-        payload.item ? await this.bridge.bind(unbound, payload) : carried,
+        payload.item ? await this.bridge.bind(unbound, payload, context) : carried,
         context,
       );
     }
@@ -159,7 +165,7 @@ export class NativePath {
     const response = await this.next(request, context);
     if (response.relay) return response;
     const relay = carriage.answer(response);
-    const decode = () => readingReply(() => traits.readRelayed!(relay, { ...request, signature }));
+    const decode = () => readingReply(() => traits.readRelayed!(relay, { ...request, signature }, spend));
     return { outputs: [], relay, headers: response.headers, read: decode };
   }
 
@@ -172,7 +178,7 @@ export class NativePath {
     return this.bridge.send(
       unbound,
       payload,
-      await this.bridge.binder.request(unbound, payload, signature, true),
+      await this.bridge.binder.request(unbound, payload, signature, context, true),
       context,
     );
   }
@@ -187,7 +193,7 @@ export class NativePath {
     context: Context,
   ): Promise<InferResponse> {
     const isOpinion =
-      objection instanceof GatewayError && !objection.final && (objection.origin === 'client' || objection.relayable);
+      isVerdict(objection) && !objection.final && (objection.origin === 'client' || objection.relayable);
     if (!isOpinion || (objection.code === 'too_large' && !objection.relayable) || !(mayRelay || payload))
       throw objection;
     // It throws for a value that the server would corrupt, which the first objection may have hidden.
@@ -209,7 +215,7 @@ export class NativePath {
     let request: InferRequest;
     try {
       payload = await unbound.payload();
-      request = await this.bridge.bind(unbound, payload);
+      request = await this.bridge.bind(unbound, payload, context);
     } catch (error) {
       throw error instanceof GatewayError && error.status === 400 && !error.relayable ? error : refusal;
     }
@@ -232,10 +238,7 @@ function outline({ inputs, table }: Payload): string {
 
 /** Several servers answer a malformed body with a 500. */
 function blamesInput(error: unknown): error is GatewayError {
-  return (
-    error instanceof GatewayError &&
-    ['bad_request', 'unsupported_media', 'too_large', 'model_failed'].includes(error.code)
-  );
+  return isVerdict(error) && ['bad_request', 'unsupported_media', 'too_large', 'model_failed'].includes(error.code);
 }
 
 /** Whether the backend would now get something other than what it refused. */

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import type { Upstream } from '../../backends/upstream.js';
 import type { ModelSettings } from '../../config/model-schema.js';
 import { ConfigError, suggest } from '../../config/problems.js';
 import { cast } from '../../core/cast.js';
 import { isFloat } from '../../core/datatype.js';
 import { messageOf } from '../../core/errors.js';
+import { readNamedFile } from '../../core/files.js';
 import type { Signature } from '../../core/signature.js';
 import type { Log } from '../../telemetry/log.js';
 import { defaultTensor } from './defaults.js';
@@ -47,7 +47,7 @@ export function rankingOf(name: string, { labels, softmax, sigmoid }: ModelSetti
     return {
       softmax,
       sigmoid,
-      labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(labels))),
+      labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readNamedFile(labels))),
     };
   } catch (error) {
     throw new ConfigError([{ path: ['models', name, 'labels'], message: messageOf(error) }]);

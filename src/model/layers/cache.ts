@@ -4,6 +4,7 @@ import type { CacheSettings } from '../../config/model-schema.js';
 import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
 import { type InferRequest, type InferResponse, isStateful } from '../../core/inference.js';
+import { Account } from '../../core/memory/budget.js';
 import type { BoundLayer, Context, Service, Trace } from '../../core/service.js';
 import { needing } from '../../core/service.js';
 import { byteSize, documentTensor, isBytes, type Tensor } from '../../core/tensor.js';
@@ -21,12 +22,15 @@ interface Flight {
   readonly answer: Promise<InferResponse>;
   readonly cancellation: Cancellation;
   readonly trace: Trace;
+  /** A caller who came later would outlast the call. */
+  readonly joinableUntil: number;
   waiting: number;
 }
 
 /** Keeps answers by the bound request and the caller's scope, so one entry serves every protocol. */
 export function cache(
   { ttl, maxSize }: CacheSettings,
+  timeoutMs: number,
   clock: Clock,
   onResult: (result: CacheResult) => void,
 ): BoundLayer {
@@ -41,14 +45,20 @@ export function cache(
     };
     // Carried rows are written anew, so that the reply is taken apart and holds nothing that is this caller's own.
     const relay = request.carriage ? undefined : request.relay;
-    const answer = next({ ...request, relay, id: request.id && randomUUID() }, { ...context, cancellation, trace })
+    // It has nothing of the first caller's, who may be in a greater hurry than those who join.
+    const memory = new Account(context.memory.budget);
+    const own = { ...context, cancellation, memory, trace, deadline: clock.now() + 2 * timeoutMs };
+    const answer = next({ ...request, relay, id: request.id && randomUUID() }, own)
       .then((response) => {
         const kept = detached(response);
         answers.set(key, kept);
         return kept;
       })
-      .finally(land);
-    const flight: Flight = { answer, cancellation, trace, waiting: 0 };
+      .finally(() => {
+        land();
+        memory.close();
+      });
+    const flight: Flight = { answer, cancellation, trace, waiting: 0, joinableUntil: own.deadline - timeoutMs };
     cancellation.onCancel(land);
     flights.set(key, flight);
     return flight;
@@ -58,7 +68,8 @@ export function cache(
     if ((request.relay && request.likeness === undefined) || isStateful(request)) return next(request, context);
     const key = keyOf(request, context);
     const kept = answers.get(key);
-    const underWay = flights.get(key);
+    const latest = flights.get(key);
+    const underWay = latest && clock.now() <= latest.joinableUntil ? latest : undefined;
     onResult(kept ? 'hit' : underWay ? 'shared' : 'miss');
     context.trace.cache = kept || underWay ? 'hit' : 'miss';
     if (kept) return kept;

@@ -12,9 +12,7 @@ export function deadline(timeoutMs: number, clock: Clock): Layer<UnboundRequest>
       const limitMs = Math.min(timeoutMs, context.deadline - now);
       // A cancellation of its own, since a fallback carries on under the caller's.
       const cancellation = new Cancellation();
-      const stopTimer = clock.after(limitMs, () =>
-        giveUp(new GatewayError('deadline', `the model did not answer within ${Math.round(limitMs)} ms`)),
-      );
+      const stopTimer = clock.after(limitMs, () => giveUp(timedOut(limitMs)));
       const fail = (error: unknown): void => {
         stopTimer();
         reject(error);
@@ -29,4 +27,8 @@ export function deadline(timeoutMs: number, clock: Clock): Layer<UnboundRequest>
         resolve(response);
       }, fail);
     });
+}
+
+export function timedOut(limitMs: number): GatewayError {
+  return new GatewayError('deadline', `the model did not answer within ${Math.round(limitMs)} ms`);
 }

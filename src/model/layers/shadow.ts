@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
 import { arrivedStateful, type InferResponse, type UnboundRequest } from '../../core/inference.js';
+import { Account } from '../../core/memory/budget.js';
 import type { Context, Layer, Service } from '../../core/service.js';
 import { agree } from './agreement.js';
 
@@ -25,11 +26,17 @@ export function shadow({ service, sample, tolerance, clock, random, onResult }: 
     const own = {
       ...context,
       cancellation: new Cancellation(),
+      memory: new Account(context.memory.budget),
       deadline: Infinity,
       trace: { requestId: randomUUID() },
     };
-    const other = await service({ ...unbound, version: undefined, label: undefined }, own);
-    onResult(agree(answer, other, tolerance) ? 'agree' : 'disagree');
+    try {
+      own.memory.take(unbound.size);
+      const other = await service({ ...unbound, version: undefined, label: undefined }, own);
+      onResult(agree(answer, other, tolerance) ? 'agree' : 'disagree');
+    } finally {
+      own.memory.close();
+    }
   }
 
   return (next) => async (unbound, context) => {

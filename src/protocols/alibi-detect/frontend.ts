@@ -38,7 +38,7 @@ export const alibiDetectFrontend: Frontend = {
 
 /** A detector goes by position, so names count only where the model declares every one of them. */
 async function readSeldon(data: JsonObject, routed: RoutedMessage): Promise<Payload> {
-  const { tensor } = readData(data, routed.maxBytes);
+  const { tensor } = readData(data, routed.room);
   const names = itemsOf(data.get('names')) ?? [];
   const { inputs } = await signatureOf(routed);
   const declared = new Set<Json>(inputs.flatMap(({ name, columns }) => (typeof columns === 'object' ? columns : name)));

@@ -1,6 +1,7 @@
 import { isNdlist, type NdlistSpelling, readNdlist } from '../../codecs/arrays/ndlist.js';
 import { isNpy, readNpy } from '../../codecs/arrays/npy.js';
 import { isNpz, readNpz } from '../../codecs/arrays/npz.js';
+import type { Room } from '../../core/memory/budget.js';
 import type { Tensor } from '../../core/tensor.js';
 
 export const NPZ = 'tensor/npz';
@@ -15,8 +16,8 @@ export function sniffArrays(body: Buffer): ArrayFormat | undefined {
   return isNdlist(body) ? 'ndlist' : undefined;
 }
 
-export function readArrayFile(format: ArrayFormat, body: Buffer, maxBytes: number): Tensor[] {
-  if (format === 'npz') return readNpz(body, maxBytes);
+export function readArrayFile(format: ArrayFormat, body: Buffer, room: Room): Tensor[] {
+  if (format === 'npz') return readNpz(body, room);
   return format === 'npy' ? [readNpy(body)] : readNdlist(body);
 }
 

@@ -5,6 +5,7 @@ import { looksLikeHeader } from '../../codecs/csv/read.js';
 import { writeCsv } from '../../codecs/csv.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
+import type { Room } from '../../core/memory/budget.js';
 import { type HttpMessage, type HttpReply, mediaTypeOf } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
 import { carryCsv, carrying } from '../shared/carry/request.js';
@@ -25,9 +26,6 @@ import { failureOf, jsonOf } from '../shared/http/failure.js';
 import { dig } from '../shared/json/fields.js';
 import { asMatrix, asTable } from '../shared/json/tables.js';
 import { NDLIST, NPZ, readArrayFile, sniffArrays } from './arrays.js';
-
-/** What an npz reply may inflate to. */
-const MAX_REPLY_BYTES = 256 * 2 ** 20;
 
 /** The Python engine answers a request for npy with an ndlist, so npz is asked for. */
 const ACCEPT: Readonly<Record<string, string>> = { npz: NPZ, npy: NPZ, ndlist: NDLIST, 'ndlist-python': NDLIST };
@@ -64,7 +62,7 @@ export const djlBackend = carrying({
     `/predictions/${encodeURIComponent(model)}${version === undefined ? '' : `/${encodeURIComponent(version)}`}`,
 
   encode: (request) => writeRequest(request, writeOwnForm(request), ACCEPT[request.form!] ?? JSON_TYPE),
-  decode: (reply, request) => readReply(reply, request, readOwnFormat(reply)),
+  decode: (reply, request, room) => readReply(reply, request, readOwnFormat(reply, room)),
   // A Python handler's exception is a 424, with the detail under `error`.
   failure: (reply) => failureOf(reply, [['error'], ['message']]),
 
@@ -107,10 +105,10 @@ function writeOwnForm(request: InferRequest): HttpMessage | undefined {
   }
 }
 
-function readOwnFormat({ headers, body }: HttpReply): InferResponse | undefined {
+function readOwnFormat({ headers, body }: HttpReply, room: Room): InferResponse | undefined {
   const type = mediaTypeOf(headers['content-type']);
   if (type === CSV) return readCsvReply(body, 'detect');
   // Only the label tells an npz from a handler's own ZIP file.
   const format = type === '' || type === NPY || type.startsWith('tensor/') ? sniffArrays(body) : undefined;
-  return format && { outputs: readArrayFile(format, body, MAX_REPLY_BYTES) };
+  return format && { outputs: readArrayFile(format, body, room) };
 }

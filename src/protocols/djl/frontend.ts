@@ -84,7 +84,7 @@ function replyTypeOf(message: HttpRequest): string {
 }
 
 async function readBody(routed: RoutedMessage): Promise<Payload> {
-  const { message, maxBytes } = routed;
+  const { message, room } = routed;
   const { body } = message;
   const type = bodyTypeOf(message);
   if (type === CSV) {
@@ -97,7 +97,7 @@ async function readBody(routed: RoutedMessage): Promise<Payload> {
   const format = await arrayFormatOf(type, routed);
   if (format) {
     const form = spellingOf(body) === 'python' ? 'ndlist-python' : format;
-    return readArrays(readArrayFile(format, body, maxBytes), form, routed);
+    return readArrays(readArrayFile(format, body, room), form, routed);
   }
   const json = type === JSON_TYPE ? parseJson(body) : type === '' ? attempt(() => parseJson(body)) : undefined;
   return json === undefined ? readUpload(message) : readJsonForm(json, routed);

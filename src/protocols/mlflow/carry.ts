@@ -6,13 +6,14 @@ import { HUGE_TOKEN } from '../../codecs/json/read-number.js';
 import { readLeaves } from '../../codecs/json/read-tensor.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { isFloat } from '../../core/datatype.js';
-import { attempt, badRequest } from '../../core/errors.js';
+import { attempt, GatewayError } from '../../core/errors.js';
 import type { Carriage } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import { isList, isObject, itemsOf, JsonNumber } from '../../core/json.js';
 import type { HttpRequest } from '../../core/message.js';
 import { mediaTypeOf } from '../../core/message.js';
 import type { InputSpec, Signature } from '../../core/signature.js';
+import { positionOf } from '../../core/tensor.js';
 import type { Keys } from '../shared/carry/envelope.js';
 import { columnsAt } from '../shared/carry/envelope.js';
 import type { Kinds } from '../shared/carry/kinds.js';
@@ -77,6 +78,9 @@ function carryRows(
   if (!isWorthCarrying(message) || (isFrame && !columns)) return 'whole';
   if (isOld && isFrame && [...columns!.keys()].some((name) => DATE_NAME.test(name))) return 'whole';
 
+  // Its reader refuses data of three dimensions, which rows of other lengths would hide.
+  if (isOld && isFrame && [...columns!.values()].every((cells) => layoutOf(cells).shape.length > 1)) return 'whole';
+
   const lists = isFrame || keys.length === 0 ? [keys, ...(index ? [index] : [])] : columnsAt(json, keys[0]!);
   const survey = (kinds: Kinds, list: Json, at: Keys): void => {
     if (!isFrame || at === index) {
@@ -129,7 +133,8 @@ function refuseCorruption(name: string, cells: Json, spec: InputSpec | undefined
   const { shape, leaves, ragged } = layoutOf(cells);
   if (ragged) return;
   if (datatype === 'BOOL' && !spec.optional && leaves.includes(null)) {
-    throw badRequest(`"${name}" holds a null, which MLflow would read as false; send true or false`);
+    const message = `${positionOf(name, shape, leaves.indexOf(null))} is null, which MLflow would read as false; send true or false`;
+    throw new GatewayError('bad_request', message, { final: true });
   }
   // Text that spells a number is the server's to read.
   const checked = leaves.map((leaf) => {

@@ -13,7 +13,6 @@ import { asTable } from '../shared/json/tables.js';
 // The table and tensor layouts of both generations of MLflow, read from callers and written toward backends.
 
 const BYTES = { bytes: 'base64' } as const;
-const MAX_SPARSE_CELLS = 250_000;
 
 /** pandas' `split` orientation. */
 export function readSplit(frame: JsonObject, where: string): Payload {
@@ -63,27 +62,12 @@ export function writeSplit({ inputs, index, extras }: InferRequest, alwaysLabell
 /** pandas' `records` orientation, in which a missing key is a missing value. Rows may also be lists. */
 export function readRecords(json: Json | undefined, where: string): Payload {
   const rows = listAt(json, where);
-  refuseSparse(rows, where);
+
   const columns = pivotRecords(rows, { sparse: true });
   if (columns?.length) return { inputs: columns, table: 'keyed' };
   const positional = rows.length > 0 && !rows.some(isObject) ? splitColumns(inferTensor('', json!)) : undefined;
   if (positional?.length) return { inputs: positional, table: 'ordered' };
   throw unreadable(`${where} must be a list of at least one row, each an object keyed by column name`);
-}
-
-/** Rows that share no keys would make a table whose size is the square of the body's. */
-function refuseSparse(rows: readonly Json[], where: string): void {
-  const keys = new Set<string>();
-  let given = 0;
-  for (const row of rows.filter(isObject)) {
-    given += row.size;
-    for (const key of row.keys()) keys.add(key);
-  }
-  if (rows.length * keys.size <= Math.max(MAX_SPARSE_CELLS, 10 * given)) return;
-  throw unreadable(
-    `${where} would make a mostly empty table of ${rows.length} rows and ${keys.size} columns; send fewer rows at a time`,
-    'too_large',
-  );
 }
 
 export function writeRecords({ inputs }: InferRequest): Writable {

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readNamedFile } from '../../core/files.js';
 import type { Signature } from '../../core/signature.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { file } from '../../core/units.js';
@@ -17,7 +17,7 @@ const SPLIT = frame('columns', 'data');
 const keys = { mlmodel: file.optional().describe("The model's `MLmodel` file, from which its signature is read.") };
 
 function signatureIn(mlmodel: string | undefined): Signature {
-  return mlmodel === undefined ? NO_SIGNATURE : readMlmodel(readFileSync(mlmodel, 'utf8'));
+  return mlmodel === undefined ? NO_SIGNATURE : readMlmodel(new TextDecoder().decode(readNamedFile(mlmodel)));
 }
 
 function recognition(isItsVersion: (major: number) => boolean): HttpRecognition {

@@ -1,11 +1,10 @@
 import type { ViewOptions } from '../../codecs/json/from-tensor.js';
-import { MAX_VALUES } from '../../codecs/json/limits.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
 import { writeJson } from '../../codecs/json/write.js';
 import { badRequest, GatewayError } from '../../core/errors.js';
 import { isList, isObject, type Json } from '../../core/json.js';
-import { MAX_BYTES_ELEMENTS } from '../../core/raw.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import type { Tensor } from '../../core/tensor.js';
 import { writeRowList } from '../shared/handlers/json-forms.js';
 import { dig } from '../shared/json/fields.js';
@@ -19,25 +18,14 @@ const NEWLINE = Buffer.from('\n');
 export function readJsonLines(body: Buffer): Json[] {
   const lines: { text: Buffer; line: number }[] = [];
   for (let start = 0, line = 1; start < body.length; line++) {
-    if (line > MAX_BYTES_ELEMENTS) throw new GatewayError('too_large', `the body has over ${MAX_BYTES_ELEMENTS} lines`);
+    spend(2 * OBJECT_BYTES);
     const found = body.indexOf(NEWLINE, start);
     const text = body.subarray(start, found < 0 ? body.length : found);
     start += text.length + 1;
     if (text.some((byte) => byte > 0x20)) lines.push({ text, line });
   }
-  if (body.length > MAX_VALUES) checkValueCount(lines.map(({ text }) => text));
-  return lines.map(({ text, line }) => parseLine(text, line));
-}
 
-/** The reader limits the values in one text, and the lines together are held to the same limit. */
-function checkValueCount(lines: readonly Buffer[]): void {
-  const comma = Buffer.from(',');
-  try {
-    parseJson(Buffer.concat([Buffer.from('['), ...lines.flatMap((line) => [line, comma]), Buffer.from('0]')]));
-  } catch (error) {
-    // Any other fault is reported with its line.
-    if (!(error instanceof GatewayError) || error.code === 'too_large') throw error;
-  }
+  return lines.map(({ text, line }) => parseLine(text, line));
 }
 
 function parseLine(text: Buffer, line: number): Json {

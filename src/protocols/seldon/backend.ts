@@ -6,6 +6,7 @@ import { DATATYPES } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { Carriage, InferRequest, InferResponse } from '../../core/inference.js';
 import { isList, isObject, type Json, type JsonObject } from '../../core/json.js';
+import type { Room } from '../../core/memory/budget.js';
 import type { HttpRequest } from '../../core/message.js';
 import { mediaTypeOf } from '../../core/message.js';
 import { commonRows } from '../../core/rows.js';
@@ -20,9 +21,6 @@ import { dig, objectAt, optional, stringAt, without } from '../shared/json/field
 import { readPredictions, writeColumns } from '../shared/json/instances.js';
 import { readData } from '../shared/messages/seldon-data.js';
 import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';
-
-/** A reply is bounded as it is read, but a short `tftensor` value list could describe far more. */
-const MAX_EXPANDED_BYTES = 256 * 2 ** 20;
 
 const tensors = z.array(z.object({ name: z.string(), datatype: z.enum(DATATYPES), shape: z.array(z.int()) })).catch([]);
 const node = z.object({ inputs: tensors, outputs: tensors });
@@ -67,10 +65,10 @@ export const seldonBackend = carrying({
     return jsonMessage({ ...writePayload(request), meta: meta.size > 0 ? meta : undefined });
   },
 
-  decode(reply, request) {
+  decode(reply, request, room) {
     const message = objectAt(parseJson(reply.body), 'the message');
     const meta = optional(objectAt, message.get('meta'), '"meta"');
-    const answer = readAnswer(message, request);
+    const answer = readAnswer(message, request, room);
     const extras = new Map(answer.extras);
     const rest = without(meta, 'puid');
     if (rest) extras.set('meta', rest);
@@ -129,13 +127,13 @@ function writePayload(request: InferRequest): Record<string, Writable> {
   return writeItem(item, named || table !== undefined, form);
 }
 
-function readAnswer(message: JsonObject, request: InferRequest): InferResponse {
+function readAnswer(message: JsonObject, request: InferRequest, room: Room): InferResponse {
   if (message.has('data')) {
     const data = objectAt(message.get('data'), '"data"');
     const extras = new Map([['names', data.get('names') ?? []]]);
     const rows = data.get('ndarray');
     if (isList(rows) && !data.has('tensor')) return { outputs: [jsonRows('', rows)], form: 'ndarray', extras };
-    const { form, tensor } = readData(data, MAX_EXPANDED_BYTES);
+    const { form, tensor } = readData(data, room);
     return { outputs: [tensor], form, extras };
   }
   const json = message.get('jsonData');

@@ -75,10 +75,10 @@ export const seldonFrontend: Frontend = {
     { methods: GET, path: '/metadata', answer: async (lookup) => jsonReply((await graphOf(lookup)).whole) },
   ],
 
-  async decode({ message, operation, maxBytes }) {
+  async decode({ message, operation, room }) {
     if (operation === 'feedback') throw unreadable('feedback needs a Seldon backend', 'not_implemented');
     const body = await readMessage(message);
-    const payload = readPayload(body, maxBytes);
+    const payload = readPayload(body, room);
     const meta = optional(objectAt, body.get('meta'), '"meta"');
     const rest = without(meta, 'puid');
     return {

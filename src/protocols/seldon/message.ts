@@ -5,6 +5,7 @@ import type { Writable } from '../../codecs/json/write.js';
 import { badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { JsonObject } from '../../core/json.js';
+import type { Room } from '../../core/memory/budget.js';
 import { isColumn, stackIfExact } from '../../core/table.js';
 import { BINARY, documentTensor, JSON_ROWS, type Tensor } from '../../core/tensor.js';
 import { listAt, objectAt, optional, stringAt } from '../shared/json/fields.js';
@@ -19,10 +20,10 @@ export const ITEM_FORMS: readonly string[] = ['jsonData', 'strData', 'binData'];
 const BYTES = { bytes: 'base64' } as const;
 
 /** Reads the first payload that is present, in the order in which the microservice looks. */
-export function readPayload(message: JsonObject, maxBytes: number): Payload {
+export function readPayload(message: JsonObject, room: Room): Payload {
   if (message.has('data')) {
     const data = objectAt(message.get('data'), '"data"');
-    const { form, tensor } = readData(data, maxBytes);
+    const { form, tensor } = readData(data, room);
     const names = optional(listAt, data.get('names'), 'data.names') ?? [];
     const extras = names.length > 0 ? new Map([['names', names]]) : undefined;
     const columns = namedColumns(tensor, names);

@@ -29,8 +29,8 @@ export const tfservingGrpcBackend: GrpcBackend<PredictRequest, PredictResponse> 
     inputs: writeTensors(withNames(request.inputs, 'input-'), 'content'),
   }),
 
-  decode: ({ outputs, model_spec }, _, maxBytes) => ({
-    outputs: readTensors(outputs, maxBytes),
+  decode: ({ outputs, model_spec }, _, room) => ({
+    outputs: readTensors(outputs, room),
     version: model_spec?.version?.value,
   }),
 

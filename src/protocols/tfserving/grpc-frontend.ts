@@ -6,7 +6,6 @@ import { lookupMethod } from '../grpc.js';
 import { requireUniqueNames } from '../shared/v2/model.js';
 import type { PredictRequest, PredictResponse } from './grpc-messages.js';
 import {
-  declaredSize,
   GET_METADATA,
   GET_STATUS,
   isVersionNumber,
@@ -22,12 +21,12 @@ import { modelStatus } from './status.js';
 const inference: InferenceMethod<PredictRequest, PredictResponse> = {
   rpc: PREDICT,
   target: targetOf,
-  expandedSize: ({ inputs }) => declaredSize(inputs),
-  decode({ model_spec, inputs, output_filter }, maxBytes) {
+
+  decode({ model_spec, inputs, output_filter }, room) {
     const outputs = output_filter.map((name) => ({ name }));
     requireUniqueNames(outputs, 'output');
     return {
-      inputs: readTensors(inputs, maxBytes),
+      inputs: readTensors(inputs, room),
       outputs: outputs.length > 0 ? outputs : undefined,
       signatureName: signatureNameOf(model_spec?.signature_name),
       named: true,

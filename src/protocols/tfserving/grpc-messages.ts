@@ -1,10 +1,10 @@
 import { codecOf, rpcOf } from '../../codecs/protobuf/codec.js';
 import type { Encodable } from '../../codecs/protobuf/messages.js';
-import { bytesPerElement } from '../../core/datatype.js';
+import type { Room } from '../../core/memory/budget.js';
 import { rawOf } from '../../core/raw.js';
-import { byteSize, elementCount, isBytes, type Tensor } from '../../core/tensor.js';
+import { isBytes, type Tensor } from '../../core/tensor.js';
 import type { TfType } from '../shared/messages/tensor-proto.js';
-import { findTfType, readTensorProto, tfTypeOf } from '../shared/messages/tensor-proto.js';
+import { readTensorProto, tfTypeOf } from '../shared/messages/tensor-proto.js';
 import { byKey } from './signature.js';
 
 // The messages of proto/tensorflow_serving.proto that callers and backends share.
@@ -29,9 +29,7 @@ function shapeOf({ tensor_shape }: TensorMessage): number[] {
   return tensor_shape?.dim.map(({ size }) => Number(size)) ?? [];
 }
 
-/** `maxBytes` bounds what their short value lists expand to, all together. */
-export function readTensors(map: TensorMap, maxBytes: number): Tensor[] {
-  let bytesLeft = maxBytes;
+export function readTensors(map: TensorMap, room: Room): Tensor[] {
   return Object.entries(map)
     .sort(byKey)
     .map(([name, message]) => {
@@ -40,18 +38,8 @@ export function readTensors(map: TensorMap, maxBytes: number): Tensor[] {
         return { name, datatype: carrier, shape: [data.length], data };
       };
       const { dtype, tensor_content: content } = message;
-      const tensor = readTensorProto(name, { dtype, shape: shapeOf(message), content, values }, bytesLeft);
-      bytesLeft -= byteSize(tensor);
-      return tensor;
+      return readTensorProto(name, { dtype, shape: shapeOf(message), content, values }, room);
     });
-}
-
-/** The least that the tensors will take, from their shapes alone. */
-export function declaredSize(map: TensorMap): number {
-  return Object.values(map).reduce((size, message) => {
-    const datatype = findTfType(message.dtype)?.datatype ?? 'BYTES';
-    return size + Math.abs(elementCount(shapeOf(message))) * (datatype === 'BYTES' ? 4 : bytesPerElement(datatype));
-  }, 0);
 }
 
 export function writeTensors(tensors: readonly Tensor[], encoding: 'content' | 'typed'): Encodable<TensorMap> {

@@ -1,24 +1,25 @@
-import type { ServerUnaryCall, sendUnaryData } from '@grpc/grpc-js';
-import { headerIn, toMetadata } from '../../codecs/grpc-metadata.js';
+import { LIGHT_BYTES } from '../../codecs/weight.js';
 import { lazily } from '../../core/concurrency.js';
 import { isFloat } from '../../core/datatype.js';
-import { GatewayError } from '../../core/errors.js';
+import { badRequest, GatewayError } from '../../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../../core/inference.js';
+import { TooHeavy } from '../../core/memory/budget.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { lookupIntake, roomIn } from '../../core/memory/intake.js';
+import { spend } from '../../core/memory/meter.js';
+import type { HttpHeaders } from '../../core/message.js';
 import { positionOf } from '../../core/tensor.js';
-import type { GrpcFrontend, InferenceMethod, LookupMethod } from '../../protocols/grpc.js';
-import type { Call, Status } from '../../runtime/call.js';
+import type { GrpcFrontend, InferenceMethod, LookupMethod, StreamMethod } from '../../protocols/grpc.js';
+import type { Call, Handler, Status } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { statusOf } from './status.js';
+import type { Offload } from '../large/task.js';
+import type { Wire } from './wire.js';
 
 // Takes one message through a call. Messages stay bytes until then, so that a bad one is a counted 400.
 
-type UnaryCall = ServerUnaryCall<Buffer, Buffer>;
-export type UnaryHandler = (wire: UnaryCall, done: sendUnaryData<Buffer>) => void;
-type Timed = Pick<UnaryCall, 'getDeadline'>;
-
 /** A message, or the failure that takes its place. */
 export interface GrpcReply extends Status {
-  readonly outcome: Buffer | GatewayError;
+  readonly outcome: readonly Buffer[] | GatewayError;
 }
 
 /** A protocol's gRPC side, under the name that it shares with its REST form. */
@@ -26,102 +27,123 @@ export interface GrpcDialect extends GrpcFrontend {
   readonly protocol: string;
 }
 
-const GONE = new GatewayError('cancelled', 'the caller went away');
-const EXPIRED = new GatewayError('deadline', "the caller's deadline passed");
-/** A caller gives up a little before the deadline that it sent has passed here. */
-const DEADLINE_SLACK_MS = 25;
-
-export function timeLeftMs(wire: Timed): number {
-  return Number(wire.getDeadline()) - Date.now();
-}
-
-/** Why a call was cancelled. gRPC has the one signal for both causes. */
-export function reasonOf(wire: Timed): GatewayError {
-  return timeLeftMs(wire) < DEADLINE_SLACK_MS ? EXPIRED : GONE;
-}
-
 export function refusal(error: GatewayError): GrpcReply {
   return { status: error.status, headers: {}, outcome: error };
 }
 
-export function lookupHandler(runtime: Runtime, method: LookupMethod): UnaryHandler {
+/** Serves a call of one message each way. `work` reads that, once the key has been checked. */
+export async function serveUnary(
+  runtime: Runtime,
+  wire: Wire,
+  open: boolean,
+  work: (call: Call) => Promise<GrpcReply>,
+): Promise<void> {
+  const { outcome, headers } = await runtime.handle({
+    header: wire.header,
+    isOpen: () => open,
+    answer(call) {
+      const { cancellation } = call;
+      wire.closing.onCancel((reason) => cancellation.cancel(reason));
+      return work(call).then((reply) => holding(reply, call));
+    },
+    refuse: refusal,
+    onDelivered: (listener) => wire.closing.onCancel(listener),
+  });
+  if (outcome instanceof GatewayError) return wire.end(outcome, headers);
+  void wire.send(outcome, headers);
+  wire.end();
+}
+
+export async function readOnly(wire: Wire, intake: Intake): Promise<Buffer> {
+  const message = await wire.read(intake);
+  wire.stopReading();
+  return message;
+}
+
+/** From here on the call pays for its reply alone. */
+export function holding(reply: GrpcReply, { memory }: Call): GrpcReply {
+  const { outcome } = reply;
+  memory.keep(outcome instanceof GatewayError ? 0 : outcome.reduce((size, part) => size + part.length, 0));
+  return reply;
+}
+
+export function serveLookup(runtime: Runtime, wire: Wire, method: LookupMethod): Promise<void> {
   const { request, response } = method.rpc;
-  return unary(runtime, method.open ?? false, async (call, wire) => {
-    const reply = await method.answer(request.decode(wire.request), {
+  return serveUnary(runtime, wire, method.open ?? false, async (call) => {
+    const reply = await method.answer(request.decode(await readOnly(wire, lookupIntake(call.memory))), {
       accepting: runtime.accepting,
       model: (name) => call.model(name),
       models: () => call.models(),
     });
-    return { status: 200, headers: {}, outcome: response.encode(reply) };
+    return { status: 200, headers: {}, outcome: [response.encode(reply)] };
   });
 }
 
-export function inferenceHandler(runtime: Runtime, dialect: GrpcDialect): UnaryHandler {
-  const method = dialect.inference;
-  return unary(runtime, false, (call, wire) => {
-    const request = method.rpc.request.decode(wire.request);
-    return infer(call, dialect, method, { request, size: wire.request.length, timeoutMs: timeLeftMs(wire) });
-  });
-}
+/** Holds a message back until it may run. Without `unbound`, it has not been decoded. */
+export type InTurn = (
+  message: Buffer,
+  unbound: UnboundRequest | undefined,
+  run: () => Promise<GrpcReply>,
+) => Promise<GrpcReply>;
 
-function unary(
-  runtime: Runtime,
-  open: boolean,
-  work: (call: Call, wire: UnaryCall) => Promise<GrpcReply>,
-): UnaryHandler {
-  return async (wire, done) => {
-    const { outcome, headers } = await runtime.handle({
-      header: headerIn(wire.metadata),
-      isOpen: () => open,
-      answer(call) {
-        // grpc-js also says this of every call that has been answered.
-        const cancel = () => call.cancellation.cancel(reasonOf(wire));
-        wire.once('cancelled', cancel);
-        return work(call, wire).finally(() => wire.off('cancelled', cancel));
-      },
-      refuse: refusal,
-    });
-    if (outcome instanceof GatewayError) return done(statusOf(outcome, headers));
-    wire.sendMetadata(toMetadata(headers, 'drop'));
-    done(null, outcome);
-  };
-}
+/** One inference message, of a unary call or of a stream. */
+export class Inference implements Pick<Handler<GrpcReply>, 'refuse'> {
+  #request: object | undefined;
 
-interface Received {
-  readonly request: object;
-  readonly size: number;
-  readonly timeoutMs: number;
-  /** Holds the request back until it may run. */
-  readonly inTurn?: (unbound: UnboundRequest, run: () => Promise<InferResponse>) => Promise<InferResponse>;
-}
+  constructor(
+    private readonly dialect: GrpcDialect,
+    private readonly method: InferenceMethod | StreamMethod,
+    private readonly headers: HttpHeaders,
+    private readonly offload?: Offload,
+    private readonly inTurn: InTurn = (_message, _unbound, run) => run(),
+  ) {}
 
-export async function infer(
-  call: Call,
-  dialect: GrpcDialect,
-  method: InferenceMethod,
-  { request, size, timeoutMs, inTurn }: Received,
-): Promise<GrpcReply> {
-  const { model: name, version, label } = method.target(request);
-  const model = call.model(name);
-  call.countAgainst(model, dialect.name);
-  if (version === '.' || version === '..' || label === '.' || label === '..') {
+  async answer(call: Call, message: Buffer, timeoutMs: number): Promise<GrpcReply> {
+    const { dialect, method, headers, offload } = this;
+    const elsewhere = (error: unknown): Promise<GrpcReply> => {
+      if (!(error instanceof TooHeavy)) throw error;
+      return offload!(call, { transport: 'grpc', path: method.rpc.path, headers, body: message, timeoutMs });
+    };
+    let request: object;
+    try {
+      if (offload) call.memory.allowance = LIGHT_BYTES;
+      if (offload) call.memory.expand(3 * message.length);
+      request = method.rpc.request.decode(message, offload ? (bytes) => call.memory.expand(bytes) : spend);
+    } catch (error) {
+      return this.inTurn(message, undefined, async () => elsewhere(error));
+    }
+    this.#request = request;
+
+    const { model: name, version, label } = method.target(request);
+    const model = call.model(name);
+    call.countAgainst(model, dialect.name);
     // Either would lead to another route in the URL of an HTTP backend.
-    throw new GatewayError('bad_request', 'the version is not a valid name');
+    if (version === '.' || version === '..' || label === '.' || label === '..')
+      throw badRequest('the version is not a valid name');
+    const unbound: UnboundRequest = {
+      protocol: dialect.protocol,
+      operation: 'predict',
+      version,
+      label,
+      size: message.length,
+      payload: lazily(() => method.decode(request, roomIn(call.intake, true))),
+    };
+    const run = async (): Promise<GrpcReply> => {
+      const response = await call.infer(model, unbound, timeoutMs);
+      refuseNulls(response);
+      const outcome = [method.rpc.response.encode(await method.encode(response, request, model))];
+      return { status: 200, headers: response.headers ?? {}, outcome };
+    };
+    return this.inTurn(message, unbound, () => run().catch(elsewhere));
   }
-  const { maxBodySize } = call.deployment.settings.server;
-  const unbound: UnboundRequest = {
-    protocol: dialect.protocol,
-    operation: 'predict',
-    version,
-    label,
-    size: Math.max(size, Math.min(method.expandedSize?.(request) || 0, maxBodySize)),
-    payload: lazily(() => method.decode(request, maxBodySize)),
-  };
-  const run = () => call.infer(model, unbound, timeoutMs);
-  const response = await (inTurn ? inTurn(unbound, run) : run());
-  refuseNulls(response);
-  const outcome = method.rpc.response.encode(await method.encode(response, request, model));
-  return { status: 200, headers: response.headers ?? {}, outcome };
+
+  /** In a stream, a failure is one more message unless the caller wants it to be the end. */
+  refuse(error: GatewayError): GrpcReply {
+    const { method, headers } = this;
+    if (!('failure' in method) || error.code === 'unauthenticated' || method.endsOnFailure((name) => headers[name]))
+      return refusal(error);
+    return { ...refusal(error), outcome: [method.rpc.response.encode(method.failure(error, this.#request))] };
+  }
 }
 
 /** A null among floats is a NaN. Any other would arrive as a value that the model never gave. */

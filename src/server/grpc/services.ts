@@ -1,36 +1,27 @@
-import {
-  type MethodDefinition,
-  Server,
-  type ServerDuplexStream,
-  type ServerWritableStream,
-  type ServiceDefinition,
-  type UntypedHandleCall,
-  type UntypedServiceImplementation,
-} from '@grpc/grpc-js';
+import type { ServiceDefinition } from '@grpc/grpc-js';
 import { protoPath as HEALTH_PROTO, HealthImplementation } from 'grpc-health-check';
-import { PROTO_FILES, type Rpc } from '../../codecs/protobuf/codec.js';
-import { DIALECTS } from '../../protocols/derived.js';
+import { PROTO_FILES } from '../../codecs/protobuf/codec.js';
+import { GatewayError, quote, toGatewayError } from '../../core/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { GrpcDialect } from './calls.js';
-import { inferenceHandler, lookupHandler } from './calls.js';
-import { gate } from './gate.js';
+import type { Offload } from '../large/task.js';
+import { Inference, readOnly, refusal, serveLookup, serveUnary } from './calls.js';
+import { type LibraryHandler, serveLibraryCall, serveLibraryStream } from './library.js';
+import { GRPC_DIALECTS } from './methods.js';
 import { reflectionOf } from './reflection.js';
-import { statusOf } from './status.js';
 import { DRAINING, InferenceStream } from './stream.js';
+import type { Wire } from './wire.js';
 
-const GRPC_DIALECTS: readonly GrpcDialect[] = await Promise.all(
-  DIALECTS.flatMap(({ name, grpc }) => grpc?.().then((frontend) => ({ protocol: name, ...frontend })) ?? []),
-);
 const HEALTH_SERVICE = 'grpc.health.v1.Health';
-const MAX_CALLS_PER_CONNECTION = 4_096;
 
-const asIs = (bytes: Buffer): Buffer => bytes;
+interface Route {
+  readonly path: string;
+  readonly responseStream: boolean;
+  serve(wire: Wire): Promise<void>;
+}
 
-/** Every gRPC method of the gateway, on a server that has no port yet. */
+/** Every gRPC method of the gateway. */
 export class Services {
-  readonly server: Server;
-  /** Whatever has been registered, by any route. */
-  readonly methods: MethodDefinition<unknown, unknown>[] = [];
+  readonly #routes = new Map<string, Route>();
   readonly #health = new HealthImplementation();
   /** The names that the health service knows. The empty one stands for the whole server. */
   readonly #names = new Set(['']);
@@ -38,38 +29,56 @@ export class Services {
   readonly #streams = new Set<() => void>();
   #draining = false;
 
-  constructor(runtime: Runtime) {
-    const open = GRPC_DIALECTS.flatMap(({ lookups }) => lookups.filter((each) => each.open).map(({ rpc }) => rpc.path));
-    this.server = new Server({
-      interceptors: [gate(runtime, (path) => open.includes(path) || path.startsWith(`/${HEALTH_SERVICE}/`))],
-      // It is read for each call, and so follows a reload.
-      get 'grpc.max_receive_message_length'() {
-        return runtime.deployment.settings.server.maxBodySize;
-      },
-      'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
-      'grpc.max_connection_idle_ms': Math.ceil(runtime.deployment.settings.server.keepAliveTimeout),
-      'grpc.enable_channelz': 0,
-    });
-
+  constructor(
+    private readonly runtime: Runtime,
+    offload: Offload,
+  ) {
     for (const dialect of GRPC_DIALECTS) {
       const { lookups, inference, stream } = dialect;
-      for (const method of lookups) this.#add(method.rpc, false, lookupHandler(runtime, method));
-      this.#add(inference.rpc, false, inferenceHandler(runtime, dialect));
+      for (const { rpc } of [...lookups, inference]) this.#names.add(rpc.service);
+      for (const method of lookups) this.#add(method.rpc.path, false, (wire) => serveLookup(runtime, wire, method));
+      this.#add(inference.rpc.path, false, (wire) =>
+        serveUnary(runtime, wire, false, async (call) => {
+          call.charge();
+          const { timeLeftMs } = wire;
+          return new Inference(dialect, inference, wire.headers, offload).answer(
+            call,
+            await readOnly(wire, call.intake),
+            timeLeftMs,
+          );
+        }),
+      );
       if (!stream) continue;
-      this.#add(stream.rpc, true, (call: ServerDuplexStream<Buffer, Buffer>) => {
-        const calls = new InferenceStream(runtime, dialect, stream, call);
-        this.#track(call, () => calls.drain());
+      this.#add(stream.rpc.path, true, (wire) => {
+        const calls = new InferenceStream(runtime, dialect, stream, wire, offload);
+        return this.#serveStream(
+          wire,
+          false,
+          () => calls.serve(),
+          () => calls.drain(),
+        );
       });
     }
     const host = { addService: this.#addLibrary.bind(this) };
-    this.#health.addToServer(host);
-    reflectionOf([...PROTO_FILES, HEALTH_PROTO]).addToServer(host);
-    this.report('SERVING');
+    this.#health.addToServer(host as never);
+    reflectionOf([...PROTO_FILES, HEALTH_PROTO]).addToServer(host as never);
+    this.report();
   }
 
-  /** Sets what the health service says. */
-  report(status: 'SERVING' | 'NOT_SERVING'): void {
-    for (const name of this.#names) this.#health.setStatus(name, status);
+  get methods(): Route[] {
+    return [...this.#routes.values()];
+  }
+
+  serve(wire: Wire): void {
+    const path = wire.header(':path') ?? '';
+    const route = this.#routes.get(path);
+    if (route) route.serve(wire).catch((error: unknown) => wire.end(toGatewayError(error)));
+    else wire.end(new GatewayError('not_implemented', `no method ${quote(path)}`));
+  }
+
+  /** Has the health service say whether the gateway is accepting calls. */
+  report(): void {
+    for (const name of this.#names) this.#health.setStatus(name, this.runtime.accepting ? 'SERVING' : 'NOT_SERVING');
   }
 
   /** Ends every stream once its calls have been answered. No stream would end by itself. */
@@ -78,43 +87,41 @@ export class Services {
     for (const end of this.#streams) end();
   }
 
-  #add({ path, service }: Rpc, streams: boolean, handler: UntypedHandleCall): void {
-    const method = {
-      path,
-      requestStream: streams,
-      responseStream: streams,
-      requestSerialize: asIs,
-      requestDeserialize: asIs,
-      responseSerialize: asIs,
-      responseDeserialize: asIs,
-    };
-    this.#names.add(service);
-    this.#register(method as MethodDefinition<unknown, unknown>, handler);
+  #add(path: string, responseStream: boolean, serve: Route['serve']): void {
+    this.#routes.set(path, { path, responseStream, serve });
   }
 
-  #addLibrary(service: ServiceDefinition, handlers: UntypedServiceImplementation): void {
+  #addLibrary(service: ServiceDefinition, handlers: Readonly<Record<string, LibraryHandler>>): void {
+    const { runtime } = this;
     for (const [name, method] of Object.entries(service)) {
-      const handler = (handlers[name] ?? handlers[method.originalName!]) as (call: unknown) => void;
-      const tracked = (call: ServerWritableStream<unknown, unknown>): void => {
-        handler(call);
-        this.#track(call, () => {
-          // The library would go on answering a stream that has ended.
-          call.removeAllListeners('data');
-          call.emit('error', statusOf(DRAINING));
-        });
-      };
-      this.#register(method, method.responseStream ? tracked : handler);
+      const handler = (handlers[name] ?? handlers[method.originalName!])!;
+      const open = method.path.startsWith(`/${HEALTH_SERVICE}/`);
+      this.#add(method.path, method.responseStream, (wire) =>
+        method.responseStream
+          ? this.#serveStream(
+              wire,
+              open,
+              () => serveLibraryStream(runtime, wire, method, handler),
+              () => wire.end(DRAINING),
+            )
+          : serveLibraryCall(runtime, wire, open, method, handler),
+      );
     }
   }
 
-  #register(method: MethodDefinition<unknown, unknown>, handler: UntypedHandleCall): void {
-    this.methods.push(method);
-    this.server.addService({ method }, { method: handler });
-  }
-
-  #track(call: NodeJS.EventEmitter, end: () => void): void {
+  /** A caller without a key is turned away before it has sent anything. */
+  async #serveStream(wire: Wire, open: boolean, serve: () => Promise<void>, end: () => void): Promise<void> {
+    const answer = async () => ({ status: 200, headers: {}, outcome: [] });
+    const { outcome, headers } = await this.runtime.handle({
+      header: wire.header,
+      isOpen: () => open,
+      answer,
+      refuse: refusal,
+    });
+    if (outcome instanceof GatewayError) return wire.end(outcome, headers);
     this.#streams.add(end);
-    call.once('cancelled', () => this.#streams.delete(end));
+    wire.closing.onCancel(() => this.#streams.delete(end));
     if (this.#draining) end();
+    return serve();
   }
 }

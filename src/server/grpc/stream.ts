@@ -1,15 +1,13 @@
-import type { ServerDuplexStream } from '@grpc/grpc-js';
-import { headerIn } from '../../codecs/grpc-metadata.js';
+import { GONE } from '../../core/cancellation.js';
+import { deferred } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
-import type { InferResponse, UnboundRequest } from '../../core/inference.js';
 import { sequenceIn } from '../../core/inference.js';
-import type { HeaderLookup } from '../../core/message.js';
 import type { StreamMethod } from '../../protocols/grpc.js';
 import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { GrpcDialect, GrpcReply } from './calls.js';
-import { infer, reasonOf, refusal, timeLeftMs } from './calls.js';
-import { statusOf } from './status.js';
+import type { Offload } from '../large/task.js';
+import { type GrpcDialect, type GrpcReply, holding, Inference, type InTurn, refusal } from './calls.js';
+import type { Wire } from './wire.js';
 
 /** Enough for one stream to fill a batch. Past it, the stream is not read until a reply has been taken. */
 const MAX_IN_FLIGHT = 64;
@@ -18,73 +16,116 @@ export const DRAINING = new GatewayError('unavailable', 'the gateway is shutting
 
 /** One stream of inference calls. They run side by side, and are answered in the order sent, as Triton does. */
 export class InferenceStream {
-  readonly #header: HeaderLookup;
   readonly #calls = new Set<Call>();
   /** The last call of each sequence that has one in flight. */
   readonly #sequences = new Map<string, Promise<unknown>>();
-  #replies: Promise<void> = Promise.resolve();
-  #inFlight = 0;
+  /** The last call that may belong to any sequence. */
+  #barrier: Promise<unknown> | undefined;
+  /** For each call in flight, oldest first, the moment at which its reply has left. */
+  readonly #replies: Promise<void>[] = [];
   #bytesInFlight = 0;
-  #state: 'reading' | 'half-closed' | 'draining' | 'ended' = 'reading';
+  /** Why no more is read, if not because the caller has finished. */
+  #ending: GatewayError | undefined;
+  #isBetweenMessages = true;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly dialect: GrpcDialect,
     private readonly method: StreamMethod,
-    private readonly wire: ServerDuplexStream<Buffer, Buffer>,
+    private readonly wire: Wire,
+    private readonly offload: Offload,
   ) {
-    this.#header = headerIn(wire.metadata);
-    wire.on('data', (message: Buffer) => this.#accept(message));
-    wire.on('end', () => {
-      if (this.#state !== 'ended') this.#state = 'half-closed';
-      this.#advance();
-    });
-    wire.on('cancelled', () => this.#abandon());
+    wire.closing.onCancel((reason) => this.#abandon(reason));
+  }
+
+  async serve(): Promise<void> {
+    const { runtime, wire } = this;
+    while (!this.#ending && (await wire.hasMore())) {
+      this.#isBetweenMessages = false;
+      await this.#accept();
+      this.#isBetweenMessages = true;
+      while (
+        !this.#ending &&
+        (this.#replies.length >= MAX_IN_FLIGHT || this.#bytesInFlight >= runtime.deployment.settings.server.maxBodySize)
+      ) {
+        await wire.pauseFor(this.#replies[0]!, runtime.env.budget).catch((error: GatewayError) => {
+          this.#ending = error;
+        });
+      }
+    }
+    wire.stopReading();
+    await this.#replies.at(-1);
+    wire.end(this.#ending);
   }
 
   /** Reads no more. Once its calls have been answered, the status tells the caller to send the rest elsewhere. */
   drain(): void {
-    if (this.#state === 'reading') this.#state = 'draining';
-    this.#advance();
+    if (!this.wire.isReading) return;
+    this.#ending ??= DRAINING;
+    if (this.#isBetweenMessages) this.wire.stopReading();
   }
 
-  #accept(message: Buffer): void {
-    const { length } = message;
-    this.#inFlight++;
-    this.#bytesInFlight += length;
-    const reply = this.#run(message);
-    this.#replies = this.#replies.then(async () => {
-      await this.#send(await reply);
-      this.#inFlight--;
-      this.#bytesInFlight -= length;
-      this.#advance();
-    });
-    this.#advance();
-  }
-
-  #run(message: Buffer): Promise<GrpcReply> {
-    const { dialect, method, wire } = this;
-    let request: object | undefined;
-    return this.runtime.handle({
-      header: this.#header,
-      answer: (call) => {
-        request = method.rpc.request.decode(message);
-        const received = { request, size: message.length, timeoutMs: timeLeftMs(wire), inTurn: this.#inTurn };
+  /** Resolves once the message has been read, or refused unread. */
+  #accept(): Promise<void> {
+    const { wire } = this;
+    const inference = new Inference(this.dialect, this.method, wire.headers, this.offload, this.#inTurn);
+    const arrival = deferred<void>();
+    let size: number | undefined;
+    let release = (): void => undefined;
+    const reply = this.runtime.handle({
+      header: wire.header,
+      answer: async (call) => {
         this.#calls.add(call);
-        return infer(call, dialect, method, received).finally(() => this.#calls.delete(call));
+        try {
+          const message = await wire.read(call.intake);
+          size = message.length;
+          this.#bytesInFlight += size;
+          const answering = inference.answer(call, message, wire.timeLeftMs);
+          arrival.resolve();
+          return holding(await answering, call);
+        } finally {
+          this.#calls.delete(call);
+        }
       },
       refuse: (error) => {
-        if (error.code === 'unauthenticated' || method.endsOnFailure(this.#header)) return refusal(error);
-        return { ...refusal(error), outcome: method.rpc.response.encode(method.failure(error, request)) };
+        if (size !== undefined) return inference.refuse(error);
+        // After part of a message, nothing says where the next begins.
+        this.#ending = error;
+        arrival.resolve();
+        return refusal(error);
+      },
+      onDelivered(listener) {
+        release = listener;
       },
     });
+    const before = this.#replies.at(-1);
+    this.#replies.push(
+      (async () => {
+        await before;
+        await this.#send(await reply);
+        release();
+        this.#bytesInFlight -= size ?? 0;
+        void this.#replies.shift();
+      })(),
+    );
+    return arrival.promise;
   }
 
   /** The calls of one sequence run one after another. */
-  readonly #inTurn = async (unbound: UnboundRequest, run: () => Promise<InferResponse>): Promise<InferResponse> => {
+  readonly #inTurn: InTurn = async (message, unbound, run) => {
+    if (!unbound) {
+      if (!message.includes('sequence_id')) return run();
+      const turn = Promise.allSettled([this.#barrier, ...this.#sequences.values()]).then(run);
+      this.#barrier = turn.then(
+        () => undefined,
+        () => undefined,
+      );
+      return turn;
+    }
+    const barrier = this.#barrier;
     const sequence = await sequenceIn(unbound);
     if (sequence === undefined) return run();
-    const turn = this.#sequences.get(sequence)?.then(run, run) ?? run();
+    const turn = Promise.allSettled([barrier, this.#sequences.get(sequence)]).then(run);
     this.#sequences.set(sequence, turn);
     try {
       return await turn;
@@ -94,30 +135,13 @@ export class InferenceStream {
   };
 
   async #send({ outcome }: GrpcReply): Promise<void> {
-    if (this.#state === 'ended') return;
-    if (outcome instanceof GatewayError) this.#end(outcome);
-    else await new Promise((resolve) => this.wire.write(outcome, resolve));
+    if (!(outcome instanceof GatewayError)) return this.wire.send(outcome);
+    this.wire.end(outcome);
+    this.#abandon(GONE);
   }
 
-  #advance(): void {
-    const hasRoom =
-      this.#inFlight < MAX_IN_FLIGHT && this.#bytesInFlight < this.runtime.deployment.settings.server.maxBodySize;
-    if (this.#state === 'reading' && hasRoom) this.wire.resume();
-    else this.wire.pause();
-    if (this.#inFlight > 0) return;
-    if (this.#state === 'half-closed') this.#end();
-    if (this.#state === 'draining') this.#end(DRAINING);
-  }
-
-  #end(error?: GatewayError): void {
-    this.#abandon();
-    if (error) this.wire.emit('error', statusOf(error));
-    else this.wire.end();
-  }
-
-  #abandon(): void {
-    this.#state = 'ended';
-    this.wire.pause();
-    for (const { cancellation } of this.#calls) cancellation.cancel(reasonOf(this.wire));
+  #abandon(reason: GatewayError): void {
+    this.#ending ??= reason;
+    for (const { cancellation } of this.#calls) cancellation.cancel(reason);
   }
 }

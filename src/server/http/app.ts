@@ -4,11 +4,14 @@ import { getRequestListener } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import type { Offload } from '../large/task.js';
+import { Ending } from './ending.js';
 import type { HttpInput } from './handler.js';
 import { createHandler } from './handler.js';
 import type { App } from './pages.js';
 import { addPages } from './pages.js';
 import { toResponse } from './response.js';
+import { routerOf } from './router.js';
 
 /** Everything that one port answers. */
 export interface Site {
@@ -23,6 +26,7 @@ export interface SiteOptions {
   readonly port?: number;
   /** The text of `/metrics`. */
   readonly scrape: () => Promise<string>;
+  readonly offload: Offload;
 }
 
 const SMALL_BODY = 1024;
@@ -30,26 +34,32 @@ const SMALL_BODY = 1024;
 /** A path that no page can have. */
 const PROTOCOL_PATH = /^\/(?!metrics|openapi|ui)/;
 
-export function createSite(runtime: Runtime, { port, scrape }: SiteOptions): Site {
+export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOptions): Site {
   const app: App = new Hono();
-  const handle = createHandler(runtime, port);
+  const handle = createHandler(runtime, offload, port);
+  const toProtocols = async (c: Context) => toResponse(await handle(fromRequest(c)));
+  const isMounted = (target: string) => routerOf(runtime.deployment, port).isMounted(target.split('?', 1)[0]!);
   if (port === undefined) {
+    // What the config puts at a path comes before the gateway's own page there.
+    app.use((c, next) => (isMounted(new URL(c.req.url).pathname) ? toProtocols(c) : next()));
     const { contentType } = runtime.env.metrics.registry;
     app.get('/metrics', async (c) => c.body(await scrape(), 200, { 'content-type': contentType }));
     addPages(app, runtime, scrape);
   }
-  app.all('*', async (c) => toResponse(await handle(fromRequest(c))));
+  app.all('*', toProtocols);
   const throughApp = getRequestListener(app.fetch, { overrideGlobalObjects: false });
 
   // The protocols' routes skip the app, whose Request, router and Response are a large part of a small call's cost.
   const onRequest: RequestListener = (incoming, outgoing) => {
-    if (!PROTOCOL_PATH.test(incoming.url!)) return void throughApp(incoming, outgoing);
+    if (!PROTOCOL_PATH.test(incoming.url!) && !isMounted(incoming.url!)) return void throughApp(incoming, outgoing);
+    const ending = new Ending(incoming, outgoing);
     handle({
       method: incoming.method!,
       target: incoming.url!,
       headers: incoming.headers as HttpHeaders,
       body: incoming,
-      onClose: (listener) => outgoing.on('close', () => outgoing.writableFinished || listener()),
+      onAbort: ending.listen,
+      onDelivered: ending.listen,
     })
       .then((reply) => send(reply, outgoing))
       .catch((error: Error) => {
@@ -80,6 +90,6 @@ function fromRequest({ req: { raw } }: Context): HttpInput {
     target: pathname + search,
     headers: Object.fromEntries(raw.headers),
     body: raw.body ? Readable.fromWeb(raw.body) : undefined,
-    onClose: (listener) => raw.signal.addEventListener('abort', listener),
+    onAbort: (listener) => (raw.signal.aborted ? listener() : raw.signal.addEventListener('abort', listener)),
   };
 }

@@ -3,66 +3,67 @@ import { promisify } from 'node:util';
 import { deflate, gzip } from 'node:zlib';
 import Negotiator from 'negotiator';
 import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
+import type { Cancellation } from '../../core/cancellation.js';
+import type { Deferred } from '../../core/concurrency.js';
+import { deferred } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
-import { type HttpHeaders, type HttpReply, joinChunks, lengthOf, wholeBody } from '../../core/message.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { Collector } from '../../core/memory/intake.js';
+import { type HttpHeaders, type HttpReply, lengthOf, wholeBody } from '../../core/message.js';
 
 const DEFLATERS = { gzip: promisify(gzip), deflate: promisify(deflate) };
 
 /** A smaller reply is compressed only for a caller that asks for one coding by name. */
 const WORTH_COMPRESSING = 1024;
 
-/** Reads request bodies. No model's queue counts a body until it is whole, so the unfinished ones share a bound here. */
-export class BodyReader {
-  #unfinishedBytes = 0;
-
-  read(stream: Readable, headers: HttpHeaders, maxBytes: number): Promise<Buffer> {
-    if (Number(headers['content-length']) > maxBytes) return Promise.reject(tooLarge(maxBytes));
-    const coding = codingOf(headers);
-    return coding === undefined ? this.#collect(stream, maxBytes) : this.#inflate(stream, coding, maxBytes);
+/** A request's body, inflated. It is paid for as it arrives. */
+export function readBody(
+  stream: Readable,
+  headers: HttpHeaders,
+  intake: Intake,
+  cancellation: Cancellation,
+): Promise<Buffer> {
+  const coding = codingOf(headers);
+  if (coding !== undefined && !canInflate(coding)) {
+    throw new GatewayError(
+      'unsupported_media',
+      `the Content-Encoding ${quote(coding)} is unknown; use gzip or deflate`,
+    );
   }
-
-  async #inflate(stream: Readable, coding: string, maxBytes: number): Promise<Buffer> {
-    if (!canInflate(coding)) {
-      throw new GatewayError(
-        'unsupported_media',
-        `the Content-Encoding ${quote(coding)} is unknown; use gzip or deflate`,
-      );
-    }
-    const body = await inflated(await this.#collect(stream, maxBytes), coding, maxBytes);
-    if (!body) throw tooLarge(maxBytes);
-    return body;
-  }
-
-  #collect(stream: Readable, maxBytes: number): Promise<Buffer> {
-    return new Promise((resolve, reject) => {
-      let chunks: Buffer[] | undefined = [];
-      let size = 0;
-      const finish = (error?: GatewayError): void => {
-        if (!chunks) return;
-        this.#unfinishedBytes -= size;
-        if (error) reject(error);
-        else resolve(joinChunks(chunks, size));
-        chunks = undefined;
-      };
-      stream.on('data', (chunk: Buffer) => {
-        if (!chunks) return;
-        chunks.push(chunk);
-        size += chunk.length;
-        this.#unfinishedBytes += chunk.length;
-        if (size > maxBytes) finish(tooLarge(maxBytes));
-        // Small requests always get through, so that large uploads cannot shut out the other callers.
-        else if (size > 2 ** 16 && this.#unfinishedBytes > Math.max(4 * maxBytes, 2 ** 28)) {
-          finish(new GatewayError('unavailable', 'too many large bodies are arriving at once; try again shortly'));
-        }
-      });
-      stream.on('end', () => finish());
-      stream.on('error', () => finish(new GatewayError('cancelled', 'the body did not arrive whole')));
-    });
-  }
+  const collecting = collect(
+    stream,
+    new Collector(intake, Number(headers['content-length']) || undefined),
+    cancellation,
+  );
+  return coding === undefined ? collecting : collecting.then((body) => inflated(body, coding, intake));
 }
 
-function tooLarge(maxBytes: number): GatewayError {
-  return new GatewayError('too_large', `the body is larger than the limit of ${maxBytes} bytes (server.maxBodySize)`);
+const CUT_SHORT = new GatewayError('cancelled', 'the body did not arrive whole');
+
+function collect(stream: Readable, collector: Collector, cancellation: Cancellation): Promise<Buffer> {
+  // The listeners last as long as the connection holds the reply, and must not keep the body that long.
+  let reading: (Deferred<Buffer> & { collector: Collector }) | undefined = Object.assign(deferred<Buffer>(), {
+    collector,
+  });
+  const fail = (error: unknown): void => {
+    reading?.reject(error);
+    reading = undefined;
+  };
+  const { promise } = reading;
+  stream.on('data', (chunk: Buffer) => {
+    try {
+      reading?.collector.add(chunk);
+    } catch (error) {
+      fail(error);
+    }
+  });
+  stream.on('end', () => {
+    reading?.resolve(reading.collector.finish());
+    reading = undefined;
+  });
+  stream.on('error', () => fail(CUT_SHORT));
+  cancellation.onCancel(fail);
+  return promise;
 }
 
 export async function compressed(reply: HttpReply, acceptEncoding: string): Promise<HttpReply> {

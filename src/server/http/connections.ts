@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { probeHalfClosed } from './half-close.js';
 
 interface State {
   /** The reply to its latest request, until all of it has been sent. */
@@ -22,6 +23,10 @@ export class Connections {
   opened(socket: Socket): void {
     this.#states.set(socket, { idleSince: performance.now(), bytesRead: 0 });
     socket.once('close', () => this.#states.delete(socket));
+    socket.once('end', () => {
+      const reply = this.#states.get(socket)?.reply;
+      if (reply) probeHalfClosed(socket, reply);
+    });
   }
 
   began({ socket }: IncomingMessage, reply: ServerResponse): void {

@@ -1,42 +1,59 @@
 import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
+import { LIGHT_BYTES, weigh } from '../../codecs/weight.js';
+import { GONE } from '../../core/cancellation.js';
 import { lazily } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
+import type { InferResponse } from '../../core/inference.js';
+import { TooHeavy } from '../../core/memory/budget.js';
+import type { Intake } from '../../core/memory/intake.js';
+import { lookupIntake, roomIn } from '../../core/memory/intake.js';
 import type { HeaderLookup } from '../../core/message.js';
-import { type HttpHeaders, type HttpReply, type HttpRequest, NO_BODY } from '../../core/message.js';
+import { type HttpHeaders, type HttpReply, type HttpRequest, lengthOf, NO_BODY } from '../../core/message.js';
+import { isBytes } from '../../core/tensor.js';
+import type { Model } from '../../model/model.js';
 import type { Frontend, InferenceRoute, LookupRoute, RoutedMessage } from '../../protocols/http.js';
 import type { Call, Handler } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { BodyReader, compressed } from './body.js';
+import type { HttpTask, Offload } from '../large/task.js';
+import { compressed, readBody } from './body.js';
 import { modelInBody, namedModel, namedVersion, noModel } from './model-name.js';
-import { type Candidate, guestOf, pickDialect, Router } from './router.js';
+import { type Candidate, guestOf, pickDialect, type Router, routerOf } from './router.js';
 
-/** An HTTP request whose body has not been read yet, from a socket or from `fetch`. */
+/** An HTTP request from a socket, from `fetch` or, with its body read, from the main thread. */
 export interface HttpInput {
   readonly method: string;
   /** Path and query. */
   readonly target: string;
   readonly headers: HttpHeaders;
-  readonly body: Readable | undefined;
+  readonly body: Readable | Buffer | undefined;
   /** Registers what to do if the caller goes away. */
-  onClose(listener: () => void): void;
+  onAbort?(listener: () => void): void;
+  readonly onDelivered?: Handler<HttpReply>['onDelivered'];
+  /** Stands in for the model's answer. */
+  readonly answer?: InferResponse;
 }
 
-const GONE = new GatewayError('cancelled', 'the caller went away');
+/** A reply of more numbers than this is written off the main thread. */
+const LIGHT_VALUES = 250_000;
 
 /** Answers every protocol's routes on one listener. `port` is a mount's own port, or undefined for the main one. */
-export function createHandler(runtime: Runtime, port?: number): (input: HttpInput) => Promise<HttpReply> {
-  const routers = new WeakMap<Deployment, Router>();
-  const bodies = new BodyReader();
-  return (input) => {
-    const { deployment } = runtime;
-    if (!routers.has(deployment)) routers.set(deployment, new Router(deployment.settings, port));
-    return runtime.handle(new HttpHandler(input, routers.get(deployment)!, bodies, runtime.accepting));
-  };
+export function createHandler(
+  runtime: Runtime,
+  offload: Offload,
+  port?: number,
+): (input: HttpInput) => Promise<HttpReply> {
+  return (input) =>
+    runtime.handle(new HttpHandler(input, routerOf(runtime.deployment, port), runtime.accepting, offload));
+}
+
+export function handlerOfTask(task: HttpTask, deployment: Deployment): Handler<HttpReply> {
+  return new HttpHandler(task, routerOf(deployment, task.port), true, undefined);
 }
 
 class HttpHandler implements Handler<HttpReply> {
+  readonly onDelivered: Handler<HttpReply>['onDelivered'];
   readonly header: HeaderLookup = (name) => this.input.headers[name];
   readonly #path: string;
   readonly #query: string | undefined;
@@ -48,9 +65,10 @@ class HttpHandler implements Handler<HttpReply> {
   constructor(
     private readonly input: HttpInput,
     private readonly router: Router,
-    private readonly bodies: BodyReader,
     private readonly accepting: boolean,
+    private readonly offload: Offload | undefined,
   ) {
+    this.onDelivered = input.onDelivered;
     const { target } = input;
     const mark = target.indexOf('?');
     this.#path = mark < 0 ? target : target.slice(0, mark);
@@ -66,10 +84,16 @@ class HttpHandler implements Handler<HttpReply> {
     return route !== undefined && 'answer' in route && route.open === true;
   }
 
-  answer(call: Call): Promise<HttpReply> {
+  async answer(call: Call): Promise<HttpReply> {
     const candidates = this.#candidates;
     if (candidates.length === 0) throw this.#noRoute();
-    return 'answer' in candidates[0]!.route ? this.#lookUp(call, candidates) : this.#infer(call, candidates);
+    const { cancellation } = call;
+    this.input.onAbort?.(() => cancellation.cancel(GONE));
+    const reply = await ('answer' in candidates[0]!.route
+      ? this.#lookUp(call, candidates)
+      : this.#receive(call, candidates));
+    call.memory.keep(lengthOf(reply));
+    return reply;
   }
 
   refuse(error: GatewayError): HttpReply {
@@ -98,15 +122,15 @@ class HttpHandler implements Handler<HttpReply> {
     return { method, path: candidates[0]!.path, query: this.#query, headers, body };
   }
 
-  #body(call: Call): Promise<Buffer> | Buffer {
+  #body(call: Call, intake: Intake): Promise<Buffer> | Buffer {
     const { method, headers, body } = this.input;
     if (!body || method === 'GET' || method === 'HEAD') return NO_BODY;
-    return this.bodies.read(body, headers, call.deployment.settings.server.maxBodySize);
+    return Buffer.isBuffer(body) ? body : readBody(body, headers, intake, call.cancellation);
   }
 
   async #lookUp(call: Call, candidates: readonly Candidate[]): Promise<HttpReply> {
     const { models, settings } = call.deployment;
-    const message = this.#message(candidates, await this.#body(call));
+    const message = this.#message(candidates, await this.#body(call, lookupIntake(call.memory)));
     const name = namedModel(candidates[0]!, message, call);
     const chosen = this.#choose(candidates, message, name === undefined ? undefined : models.get(name)?.protocol);
     const { mountModel, version, label } = chosen;
@@ -122,19 +146,48 @@ class HttpHandler implements Handler<HttpReply> {
     });
   }
 
-  async #infer(call: Call, candidates: readonly Candidate[]): Promise<HttpReply> {
+  async #receive(call: Call, candidates: readonly Candidate[]): Promise<HttpReply> {
     // The model is found before the body is read, where it can be, so that a refused body counts against it.
     const head = this.#message(candidates, NO_BODY);
     const name = namedModel(candidates[0]!, head, call);
-    let model = name === undefined ? undefined : call.model(name);
-    let message: HttpRequest;
+    const model = name === undefined ? undefined : call.model(name);
+    let body = NO_BODY;
     try {
-      message = this.#message(candidates, await this.#body(call));
+      call.charge();
+      body = await this.#body(call, call.intake);
+      if (this.offload) {
+        call.memory.allowance = LIGHT_BYTES;
+        call.memory.expand(weigh(body));
+      }
+      return await this.#infer(call, candidates, this.#message(candidates, body), model);
     } catch (error) {
-      if (model) call.countAgainst(model, this.#choose(candidates, head, model.protocol).dialect.name);
+      if (model && !call.isCounted) {
+        call.countAgainst(
+          model,
+          this.#choose(candidates, this.#message(candidates, body.subarray(0, 4096)), model.protocol).dialect.name,
+        );
+      }
+      if (error instanceof TooHeavy) return this.#elsewhere(call, body, model);
       throw error;
     }
-    this.input.onClose(() => call.cancellation.cancel(GONE));
+  }
+
+  #elsewhere(call: Call, body: Buffer, model: Model | undefined, answer?: InferResponse): Promise<HttpReply> {
+    const { method, target, headers } = this.input;
+    return this.offload!(
+      call,
+      { transport: 'http', port: this.router.port, method, target, headers, body, answer },
+      model?.name,
+    );
+  }
+
+  async #infer(
+    call: Call,
+    candidates: readonly Candidate[],
+    message: HttpRequest,
+    named: Model | undefined,
+  ): Promise<HttpReply> {
+    let model = named;
     if (!model) {
       const likely = this.#choose(candidates, message, undefined);
       model = call.model((await modelInBody(candidates, message)) ?? noModel(likely, call));
@@ -144,7 +197,7 @@ class HttpHandler implements Handler<HttpReply> {
     call.countAgainst(model, dialect.name);
     const { operation, hostsGuests } = route as InferenceRoute;
     const { name: protocol, http: frontend } = (hostsGuests && guestOf(message, model.protocol)) || dialect;
-    const routed: RoutedMessage = { message, operation, model, maxBytes: call.deployment.settings.server.maxBodySize };
+    const routed: RoutedMessage = { message, operation, model, room: roomIn(call.intake, true) };
     const payload = lazily(() => frontend.decode(routed));
     const version = namedVersion(chosen, message);
     const size = message.body.length;
@@ -158,13 +211,20 @@ class HttpHandler implements Handler<HttpReply> {
       size,
       payload,
     };
-    const response = await call.infer(model, unbound);
+    const response = this.input.answer ?? (await call.infer(model, unbound));
+    if (this.offload && isHeavyToWrite(response)) return this.#elsewhere(call, message.body, model, response);
 
     let reply = response.relay ?? frontend.encode(response, await payload(), routed);
     if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
     const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
     return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
   }
+}
+
+/** Only plain numbers cross to another thread for less than it costs to write them. */
+function isHeavyToWrite({ relay, outputs }: InferResponse): boolean {
+  if (relay || outputs.reduce((count, { data }) => count + data.length, 0) <= LIGHT_VALUES) return false;
+  return outputs.every(({ data, untyped }) => !untyped && !(isBytes(data) && data.length > 1000));
 }
 
 /** A request that opens a session has no id yet, so any replica may be its home. */

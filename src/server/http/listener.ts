@@ -37,10 +37,18 @@ export async function listenHttp(
   const tls = tlsOptions(settings);
   const server: Server = tls
     ? createTlsServer(
-        { ...options, ...tls, requestCert: tls.ca !== undefined, handshakeTimeout: options.headersTimeout },
+        {
+          ...options,
+          ...tls,
+          allowHalfOpen: true,
+          requestCert: tls.ca !== undefined,
+          handshakeTimeout: options.headersTimeout,
+        },
         onRequest,
       )
     : createServer(options, onRequest);
+  // Or Node would drop a request as soon as its client has finished sending.
+  Object.assign(server, { httpAllowHalfOpen: true });
   const connections = new Connections();
   server.on(tls ? 'secureConnection' : 'connection', (socket) => connections.opened(socket));
   server.prependListener('request', (incoming, outgoing) => connections.began(incoming, outgoing));

@@ -4,17 +4,20 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { ModelList } from '../../../ui/wire.js';
 import { jsonText } from '../../codecs/json/write.js';
+import { LIGHT_BYTES, weigh } from '../../codecs/weight.js';
 import { compose } from '../../console/compose.js';
 import { detailOf } from '../../console/detail.js';
 import { ifPrompt, profileOf } from '../../console/examples/profile.js';
 import { openApiDocument } from '../../console/openapi/document.js';
 import { statsOf } from '../../console/stats.js';
+import { GatewayError } from '../../core/errors.js';
+import { requestIntake } from '../../core/memory/intake.js';
 import type { HttpReply } from '../../core/message.js';
 import { VERSION } from '../../core/version.js';
 import type { Model } from '../../model/model.js';
 import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { BodyReader } from './body.js';
+import { readBody } from './body.js';
 import { toResponse } from './response.js';
 
 /** The bindings are absent where the app is called through `fetch`, with no socket behind it. */
@@ -46,13 +49,11 @@ const DATA_HEADERS = {
   'cache-control': 'no-store',
 };
 
-/** A draft is typed or pasted by a person. It is not counted against any model's queue, so it is kept small. */
+/** A draft is typed or pasted by a person, and read on the main thread. */
 const MAX_DRAFT_BYTES = 4 * 2 ** 20;
 
 /** Adds the OpenAPI documents and the console. Only static files are open; the rest shows a key its own models. */
 export function addPages(app: App, runtime: Runtime, scrape: () => Promise<string>): void {
-  const bodies = new BodyReader();
-
   /** `answer` gives JSON text. */
   const guarded = (answer: (call: Call, c: Context) => Promise<string>) => (c: Context) =>
     runtime
@@ -81,7 +82,15 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
     guarded(async (call, c) => {
       const model = call.model(c.req.param('model')!);
       const limit = Math.min(MAX_DRAFT_BYTES, call.deployment.settings.server.maxBodySize);
-      const draft = await bodies.read(c.env?.incoming ?? Readable.from(c.req.raw.body ?? []), c.req.header(), limit);
+      const body = c.env?.incoming ?? Readable.from(c.req.raw.body ?? [], { objectMode: false });
+      const draft = await readBody(
+        body,
+        c.req.header(),
+        requestIntake(call.memory, limit, 'a draft'),
+        call.cancellation,
+      );
+      if (weigh(draft) > 2 * LIGHT_BYTES)
+        throw new GatewayError('too_large', 'the draft has too many values for the console');
       return JSON.stringify(
         await compose(await profileOf(model, call.deployment), new TextDecoder().decode(draft), isKeyed(call)),
       );

@@ -4,6 +4,7 @@ import type { HttpRequest } from '../../core/message.js';
 import type { Dialect } from '../../protocols/derived.js';
 import { DIALECTS, dialectNamed } from '../../protocols/derived.js';
 import type { Route } from '../../protocols/http.js';
+import type { Deployment } from '../../runtime/deployment.js';
 import { decodeSegment, type PathParameters, pathMatcher } from './paths.js';
 
 /** One protocol's reading of a path. */
@@ -20,6 +21,15 @@ const ROUTES = DIALECTS.flatMap((dialect) =>
   dialect.http.routes.map((route) => ({ dialect, route, match: pathMatcher(route.path) })),
 );
 
+const routers = new WeakMap<Deployment, Map<number | undefined, Router>>();
+
+export function routerOf(deployment: Deployment, port: number | undefined): Router {
+  if (!routers.has(deployment)) routers.set(deployment, new Map());
+  const byPort = routers.get(deployment)!;
+  if (!byPort.has(port)) byPort.set(port, new Router(deployment.settings, port));
+  return byPort.get(port)!;
+}
+
 /** Finds the routes that a path could mean, on one listener. */
 export class Router {
   readonly #mounts: readonly MountSettings[];
@@ -32,7 +42,7 @@ export class Router {
   /** `port` is a mount's own port, or undefined for the main one. */
   constructor(
     private readonly settings: Settings,
-    private readonly port: number | undefined,
+    readonly port: number | undefined,
   ) {
     this.#mounts = settings.mounts.filter((mount) => mount.port === port).sort((a, b) => b.path.length - a.path.length);
   }
@@ -45,6 +55,13 @@ export class Router {
       if (found.length > 0) this.#found.set(path, found);
     }
     return found;
+  }
+
+  /** Whether a mount in the config, other than one of the root, has this path. */
+  isMounted(path: string): boolean {
+    return this.#mountsOver(path).some(
+      (mount) => mount.path !== '' && match(path.slice(mount.path.length), mount.protocol, mount.model).length > 0,
+    );
   }
 
   /** The protocol whose error shape suits a path that is no route. */

@@ -20,7 +20,7 @@ const EXIT_GRACE_MS = 5_000;
 export class Cluster implements Host {
   addresses!: Addresses;
   readonly log: Log;
-  readonly metrics = new Metrics(() => ({ models: [], replicas: [] }));
+  readonly metrics = new Metrics(() => ({ memory: { used: 0, limit: 0 }, models: [], replicas: [] }));
   readonly #alive = new Set<WorkerProcess>();
   readonly #serving = new Set<WorkerProcess>();
   readonly #totals = new Totals<WorkerProcess>();

@@ -1,8 +1,9 @@
 import cluster from 'node:cluster';
 import { fileURLToPath } from 'node:url';
 import type { Settings } from '../../config/schema.js';
+import type { Channel } from '../channel.js';
 import type { Addresses } from '../gateway.js';
-import { Channel, type PrimaryCalls, type WorkerCalls } from './channel.js';
+import { channelTo, type PrimaryCalls, type WorkerCalls } from './channel.js';
 
 /** The primary's handle on one worker. */
 export class WorkerProcess {
@@ -17,7 +18,7 @@ export class WorkerProcess {
     this.#greeted = new Promise((resolve) => {
       greet = resolve;
     });
-    this.channel = new Channel(this.#worker, { hello: async () => greet(), scrape });
+    this.channel = channelTo(this.#worker, { hello: async () => greet(), scrape });
     this.exited = new Promise((resolve) => {
       this.#worker.once('exit', (code, signal) => resolve(signal ?? code));
       // With a process id, an error is only a message that found the worker gone, and 'exit' follows.

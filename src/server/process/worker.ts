@@ -1,12 +1,13 @@
 import cluster from 'node:cluster';
-import { Channel, type PrimaryCalls, type WorkerCalls } from './channel.js';
+import type { Channel } from '../channel.js';
+import { channelTo, type PrimaryCalls, type WorkerCalls } from './channel.js';
 import { type Host, startHost } from './host.js';
 
 // A worker process. It reads no config of its own, and node:cluster ends it when the primary is gone.
 
 let host: Host | undefined;
 
-const primary: Channel<PrimaryCalls, WorkerCalls> = new Channel(cluster.worker!, {
+const primary: Channel<PrimaryCalls, WorkerCalls> = channelTo(cluster.worker!, {
   async start(settings) {
     host = await startHost(settings, { scrape: () => primary.call('scrape') });
     return host.addresses;

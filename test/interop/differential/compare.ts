@@ -9,7 +9,9 @@ const CROWD = 10;
 /** The ways in which the gateway means to differ, by the names that docs/compatibility.md gives them. */
 export const DELIBERATE = {
   'Corrupted value': (theirs, ours) =>
-    theirs.status === 200 && ours.status === 400 && /is not a valid (U?INT|FP|BOOL)/.test(ours.text),
+    theirs.status === 200 &&
+    ours.status === 400 &&
+    /is not a valid (U?INT|FP|BOOL)|which BOOL cannot hold|would read as false/.test(ours.text),
   'Garbled strings': (_, ours, { marks, body }) =>
     marks &&
     ours.status === 200 &&
@@ -17,6 +19,8 @@ export const DELIBERATE = {
       ({ datatype, parameters, data }) => datatype === 'BYTES' && (!parameters || data.some?.(Array.isArray)),
     ),
   'Empty last column': (_, ours, { mends, body }) => mends && ours.status === 200 && /^(.*,\r?(\n|$))+$/.test(body),
+  'One line of CSV': (_, ours, { squeezes, headers, body }) =>
+    squeezes && ours.status === 200 && headers['content-type'] === 'text/csv' && !body.trim().includes('\n'),
   'Clearer refusal': (theirs, ours) => theirs.status >= 400 && ours.status === 400,
   "Model's failure": (theirs, ours, { typed }) => typed && theirs.status >= 500 && ours.status === 502,
   'Mended request': (theirs, ours, { mends }) => mends && theirs.status >= 400 && ours.status === 200,

@@ -20,10 +20,12 @@ const CODES: Readonly<Record<number, ErrorCode>> = {
 };
 
 const MAX_TEXT = 1000;
+/** Servers quote their input in an error, and errors are read on the main thread. */
+const MAX_PARSED_BYTES = 2 ** 20;
 
 /** A reply's body as JSON, if it is that. */
 export function jsonOf(reply: HttpReply): Json | undefined {
-  return attempt(() => parseJson(reply.body));
+  return reply.body.length > MAX_PARSED_BYTES && reply.status >= 300 ? undefined : attempt(() => parseJson(reply.body));
 }
 
 /**
@@ -33,7 +35,12 @@ export function jsonOf(reply: HttpReply): Json | undefined {
 export function failureOf(reply: HttpReply, paths: readonly string[][], code?: ErrorCode): GatewayError {
   const json = jsonOf(reply);
   const found = paths.map((path) => dig(json, ...path)).find((value) => value !== undefined && value !== null);
-  const text = found === undefined ? reply.body.toString() : typeof found === 'string' ? found : jsonText(found);
+  const text =
+    found === undefined
+      ? reply.body.toString('utf8', 0, MAX_PARSED_BYTES)
+      : typeof found === 'string'
+        ? found
+        : jsonText(found);
   const retryAfter = Number(reply.headers['retry-after']);
   return upstreamError(code ?? CODES[reply.status] ?? 'model_failed', text || `status ${reply.status}`, {
     // A 502 is a proxy in front of the server saying that the server is gone.

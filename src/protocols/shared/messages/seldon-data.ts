@@ -2,8 +2,9 @@ import { flat } from '../../../codecs/json/from-tensor.js';
 import { decodeBase64, inferTensor, readTensor } from '../../../codecs/json/to-tensor.js';
 import type { Writable } from '../../../codecs/json/write.js';
 import { cast } from '../../../core/cast.js';
-import { badRequest } from '../../../core/errors.js';
+import { badRequest, unreadable } from '../../../core/errors.js';
 import { isList, type Json, JsonNumber, type JsonObject } from '../../../core/json.js';
+import type { Room } from '../../../core/memory/budget.js';
 import { rawOf } from '../../../core/raw.js';
 import { splitColumns } from '../../../core/table.js';
 import { JSON_ROWS, type Tensor, withShape } from '../../../core/tensor.js';
@@ -14,7 +15,7 @@ import { readTensorProto, type TfType, tfTypeOf } from './tensor-proto.js';
 
 export type DataForm = 'tensor' | 'ndarray' | 'tftensor';
 
-export function readData(data: JsonObject, maxBytes: number): { form: DataForm; tensor: Tensor } {
+export function readData(data: JsonObject, room: Room): { form: DataForm; tensor: Tensor } {
   if (data.has('tensor')) return { form: 'tensor', tensor: readFlat(objectAt(data.get('tensor'), 'data.tensor')) };
   if (data.has('ndarray')) {
     const rows = data.get('ndarray');
@@ -22,7 +23,7 @@ export function readData(data: JsonObject, maxBytes: number): { form: DataForm; 
     return { form: 'ndarray', tensor: inferTensor('', rows) };
   }
   if (data.has('tftensor')) {
-    return { form: 'tftensor', tensor: readTfTensor(objectAt(data.get('tftensor'), 'data.tftensor'), maxBytes) };
+    return { form: 'tftensor', tensor: readTfTensor(objectAt(data.get('tftensor'), 'data.tftensor'), room) };
   }
   throw badRequest('data needs one of "tensor", "ndarray" and "tftensor"');
 }
@@ -41,6 +42,9 @@ function readFlat(tensor: JsonObject): Tensor {
   const list = tensor.get('values');
   if (!isList(list)) throw badRequest('data.tensor.values must be a flat list of numbers');
   let values = inferTensor('', list);
+  if (Array.isArray(list) && values.mediaType === JSON_ROWS && list.some((value) => typeof value === 'boolean')) {
+    throw unreadable('data.tensor.values mixes booleans and numbers; send numbers');
+  }
   // The field is declared as doubles, so values that share no exact type are read as that, or refused.
   if (values.mediaType === JSON_ROWS) values = { ...cast(values, 'FP64'), untyped: values.untyped };
   const shaped = withShape(values, shape);
@@ -77,7 +81,7 @@ function unquote(json: Json): Json {
   return numeric ? new JsonNumber(json) : json;
 }
 
-function readTfTensor(proto: JsonObject, maxBytes: number): Tensor {
+function readTfTensor(proto: JsonObject, room: Room): Tensor {
   const where = 'data.tftensor';
   const dims = optional(objectAt, field(proto, 'tensor_shape'), `${where}.tensorShape`)?.get('dim');
   const shape = (optional(listAt, dims, `${where}.tensorShape.dim`) ?? []).map(
@@ -102,7 +106,7 @@ function readTfTensor(proto: JsonObject, maxBytes: number): Tensor {
       content: content === undefined ? undefined : decodeBase64(content, `${where}.tensorContent`),
       values,
     },
-    maxBytes,
+    room,
   );
 }
 

@@ -1,9 +1,11 @@
 import { cast } from '../../../core/cast.js';
-import { bytesPerElement, type Datatype } from '../../../core/datatype.js';
-import { badRequest, GatewayError, quote } from '../../../core/errors.js';
-import { MAX_BYTES_ELEMENTS, tensorFromRaw } from '../../../core/raw.js';
-import { gather } from '../../../core/rows.js';
-import { checkShape, elementCount, formatShape, labelOf, type Tensor, withShape } from '../../../core/tensor.js';
+import type { NumericDatatype } from '../../../core/datatype.js';
+import { allocate, type Datatype } from '../../../core/datatype.js';
+import { badRequest, quote } from '../../../core/errors.js';
+import type { Room } from '../../../core/memory/budget.js';
+import { OBJECT_BYTES, spend } from '../../../core/memory/meter.js';
+import { tensorFromRaw } from '../../../core/raw.js';
+import { checkShape, elementCount, isBytes, labelOf, type Tensor, withShape } from '../../../core/tensor.js';
 
 // TensorFlow's TensorProto, as far as its JSON form (Seldon) and its binary form (TF Serving's gRPC) agree.
 
@@ -48,8 +50,8 @@ export interface TensorProto {
   values(type: TfType): Tensor;
 }
 
-/** `maxBytes` bounds the tensor that a short value list expands to. */
-export function readTensorProto(name: string, proto: TensorProto, maxBytes: number): Tensor {
+/** `room` is asked for the tensor that a short value list expands to. */
+export function readTensorProto(name: string, proto: TensorProto, room: Room): Tensor {
   const { shape, content } = proto;
   const type = findTfType(proto.dtype);
   if (!type) throw badRequest(`${labelOf(name)} has the unsupported dtype ${quote(String(proto.dtype))}`);
@@ -60,28 +62,31 @@ export function readTensorProto(name: string, proto: TensorProto, maxBytes: numb
   }
   const carried = { ...proto.values(type), name };
   const values = { ...cast(carried, type.field === 'half_val' ? 'UINT16' : datatype), datatype };
-  return values.data.length < elementCount(shape) ? expand(values, shape, maxBytes) : withShape(values, shape);
+  return values.data.length < elementCount(shape) ? expand(values, shape, room) : withShape(values, shape);
 }
 
 /** A short list stands for one padded with its last value, and an empty one for zeros. */
-function expand(values: Tensor, shape: readonly number[], maxBytes: number): Tensor {
+function expand(values: Tensor, shape: readonly number[], room: Room): Tensor {
   const { name, datatype, data } = values;
   const count = elementCount(shape);
   const last = data[data.length - 1] ?? Buffer.alloc(0);
-  const width = datatype === 'BYTES' ? (last as Buffer).length + 4 : bytesPerElement(datatype);
-  if (count * width > maxBytes || (datatype === 'BYTES' && count > MAX_BYTES_ELEMENTS)) {
-    throw new GatewayError('too_large', `${labelOf(name)} would expand to ${formatShape(shape)}, past the size limit`);
+  if (isBytes(data)) {
+    room(count * ((last as Buffer).length + 8));
+    return { ...values, shape, data: data.concat(new Array<Buffer>(count - data.length).fill(last as Buffer)) };
   }
-  if (data.length > 0) return gather(values, shape, (index) => Math.min(index, data.length - 1));
-  if (datatype === 'BYTES') return { ...values, shape, data: new Array<Buffer>(count).fill(last as Buffer) };
-  return tensorFromRaw(name, datatype, shape, Buffer.alloc(count * width));
+  room(count * data.BYTES_PER_ELEMENT);
+  const filled = allocate(datatype as NumericDatatype, count);
+  filled.set(data as never);
+  if (data.length > 0) filled.fill(last as never, data.length);
+  return { name, datatype, shape, data: filled };
 }
 
 /** String content is every length as a varint, then every string. */
 function readStrings(name: string, shape: readonly number[], content: Buffer): Tensor {
   const count = elementCount(shape);
   const damaged = () => badRequest(`the tensor_content of ${labelOf(name)} does not hold ${count} strings`);
-  if (count > Math.min(content.length, MAX_BYTES_ELEMENTS)) throw damaged();
+  if (count > content.length) throw damaged();
+  spend(count * OBJECT_BYTES);
   let at = 0;
   const lengths = Array.from({ length: count }, () => {
     for (let length = 0, scale = 1; at < content.length; scale *= 128) {

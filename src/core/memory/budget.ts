@@ -1,0 +1,99 @@
+import { GatewayError } from '../errors.js';
+
+/** A call that holds no more than this is small, and may use the part of the budget that is kept from the others. */
+const SMALL_BYTES = 256 * 2 ** 10;
+const LARGE_SHARE = 7 / 8;
+/** Large bodies and replies leave room for decoding. If they could fill the budget, none of them would be served. */
+const IN_TRANSIT_SHARE = 1 / 2;
+
+/** The parts of a budget's use. Each has one writer, so two threads can share them with no lock. */
+export const Holder = { main: 0, thread: 1, threadHeap: 2 } as const;
+type Holder = (typeof Holder)[keyof typeof Holder];
+
+/** Made once: a stack trace for each would make refusing the dearest thing to do under overload. */
+const EXHAUSTED = new GatewayError(
+  'unavailable',
+  'the memory for requests is in use (server.maxMemory); try again shortly',
+  {
+    interrupted: true,
+  },
+);
+
+/** Asked for the size of a result before that is allocated. It throws where there is no room. */
+export type Room = (bytes: number) => void;
+
+/** Stops a call that proves too much work for the main thread. It never reaches a caller: the call starts over elsewhere. */
+export class TooHeavy extends Error {}
+
+/** All the memory that requests may hold in one process. */
+export class Budget {
+  constructor(
+    public limit: number,
+    readonly parts: Float64Array = new Float64Array(new SharedArrayBuffer(3 * Float64Array.BYTES_PER_ELEMENT)),
+    readonly own: Holder = Holder.main,
+  ) {}
+
+  get used(): number {
+    const { parts } = this;
+    return parts[Holder.main]! + parts[Holder.thread]! + parts[Holder.threadHeap]!;
+  }
+
+  /** Why `more` bytes cannot be had by one who holds `held`; undefined if they can. */
+  refusal(held: number, more: number): GatewayError | undefined {
+    const { limit } = this;
+    if (held + more <= SMALL_BYTES) return this.used + more <= limit ? undefined : EXHAUSTED;
+    const ceiling = (this.own === Holder.main ? IN_TRANSIT_SHARE : LARGE_SHARE) * limit;
+    if (this.used + more <= LARGE_SHARE * limit && this.parts[this.own]! + more <= ceiling) return undefined;
+    return held + more <= ceiling ? EXHAUSTED : neverFits(limit);
+  }
+}
+
+export function neverFits(limit: number): GatewayError {
+  const message = `this needs more memory than a request can have of ${limit} bytes (server.maxMemory); send less at a time`;
+  return new GatewayError('too_large', message, { interrupted: true });
+}
+
+/** What one call holds of the budget. */
+export class Account {
+  /** How much may still be decoded on this thread, for a call that has another to go to. */
+  allowance = Infinity;
+  #held = 0;
+  #closed = false;
+
+  constructor(readonly budget: Budget) {}
+
+  /** Throws a 503, or a 413 where the call could never fit. */
+  take(bytes: number): void {
+    if (this.#closed) return;
+    const refusal = this.budget.refusal(this.#held, bytes);
+    if (refusal) throw refusal;
+    this.#add(bytes);
+  }
+
+  /** Takes the room for something that is about to be decoded. `weight` stands for the time that it will take. */
+  expand(bytes: number, weight = bytes): void {
+    if (weight > this.allowance) throw new TooHeavy();
+    this.allowance -= weight;
+    this.take(bytes);
+  }
+
+  give(bytes: number): void {
+    this.#add(-Math.min(bytes, this.#held));
+  }
+
+  /** From now on it holds just this much. */
+  keep(bytes: number): void {
+    if (bytes > this.#held) this.take(bytes - this.#held);
+    else this.give(this.#held - bytes);
+  }
+
+  close(): void {
+    this.give(this.#held);
+    this.#closed = true;
+  }
+
+  #add(bytes: number): void {
+    this.#held += bytes;
+    this.budget.parts[this.budget.own]! += bytes;
+  }
+}

@@ -1,0 +1,68 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import type { Environment } from '../../backends/environment.js';
+import { Cancellation, GONE } from '../../core/cancellation.js';
+import { systemClock } from '../../core/clock.js';
+import { Budget, Holder } from '../../core/memory/budget.js';
+import { setMeter } from '../../core/memory/meter.js';
+import { Call, type Handler, type Status } from '../../runtime/call.js';
+import type { Deployment } from '../../runtime/deployment.js';
+import type { Channel } from '../channel.js';
+import { handlerOfTask } from '../http/handler.js';
+import { type MainCalls, type Shared, SLOTS, type ThreadCalls } from './calls.js';
+import { channelOver } from './cargo.js';
+import { HeapMeter } from './heap.js';
+import type { Task } from './task.js';
+import { twinOf } from './twin.js';
+
+// The thread for large requests.
+
+const { budgetParts, cancelled, wanted } = workerData as Shared;
+const budget = new Budget(0, budgetParts, Holder.thread);
+const heap = new HeapMeter(budget);
+const twins = new Map<number, Promise<Deployment>>();
+const tasks = new Map<number, { readonly cancellation: Cancellation; readonly bytes: number }>();
+let lastOpened: Promise<unknown> = Promise.resolve();
+
+setMeter((bytes) => {
+  if (tasks.size > 0 && Atomics.load(wanted, 0) === 0) throw GONE;
+  heap.check(bytes, tasks.size === 1 ? [...tasks.values()][0]!.bytes : undefined);
+});
+
+async function handlerOf(task: Task, deployment: Deployment): Promise<Handler<Status>> {
+  if (task.transport === 'http') return handlerOfTask(task, deployment);
+  return (await import('../grpc/methods.js')).handlerOfMessage(task);
+}
+
+const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
+  open(id, settings, files) {
+    // One at a time, since each pins its own files.
+    const twin = lastOpened.then(() => twinOf(main, id, settings, files, budget));
+    lastOpened = twin.catch(() => undefined);
+    twins.set(id, twin);
+  },
+  retire: (id) => void twins.delete(id),
+
+  async serve(deploymentId, id, task, trace, maxMemory) {
+    const early = new Cancellation();
+    budget.limit = maxMemory;
+    tasks.set(id, { cancellation: early, bytes: task.body.length });
+    try {
+      const deployment = await twins.get(deploymentId)!;
+      const handler = await handlerOf(task, deployment);
+      if (Atomics.load(cancelled, id % SLOTS)) throw GONE;
+      const call = new Call(deployment, { budget, clock: systemClock } as Environment, handler.header);
+      early.onCancel((reason) => call.cancellation.cancel(reason));
+      return await call.serveFor(trace, handler);
+    } finally {
+      tasks.delete(id);
+      setImmediate(() => heap.tidy(tasks.size === 0));
+    }
+  },
+  cancel: (id, reason) => tasks.get(id)?.cancellation.cancel(reason),
+
+  // Not an exit, which would abort the process if an image were being decoded.
+  end() {
+    parentPort!.close();
+    main.close(GONE);
+  },
+});

@@ -1,0 +1,159 @@
+import { gzipSync } from 'node:zlib';
+import sharp from 'sharp';
+import { expect, onTestFinished, test } from 'vitest';
+import { deferred } from '../../src/core/concurrency.js';
+import { bareGrpc, grpcFrame, gzipOf, MiB, npzOf, tftensorOf } from '../support/bombs.js';
+import { startGateway } from '../support/gateway.js';
+import { startServer } from '../support/server.js';
+import { rowsRequest, startV2 } from '../support/v2.js';
+import { openSocket, post, postHead } from './held.js';
+import { until } from './processes.js';
+
+const JSON_TYPE = { 'content-type': 'application/json' };
+
+/** `small` doubles, and `m` has a backend that answers with `reply`, or holds its calls. */
+async function start({ reply = undefined, model = {}, server = {}, ...rest } = {}) {
+  const held = deferred();
+  const backend = await startServer((request) => (request.method === 'POST' ? (reply ?? held.promise) : undefined));
+  const gateway = await startGateway({
+    server: { maxMemory: '128MiB', grpcPort: 0, drainTimeout: '10ms', ...server },
+    backends: { small: (await startV2()).backend, b: { type: 'v2', url: backend.url } },
+    models: { small: { backend: 'small' }, m: { backend: 'b', ...model } },
+    ...rest,
+  });
+  const { budget } = gateway.server.runtime.env;
+  const grpc = bareGrpc(gateway.grpcPort);
+  onTestFinished(grpc.close);
+  const servesSmall = async () =>
+    expect((await gateway.post('/v2/models/small/infer', rowsRequest([[1]]))).status).toBe(200);
+  return { ...gateway, backend, budget, grpc, servesSmall, release: () => held.resolve({ status: 400 }) };
+}
+
+const named = (status) => expect.objectContaining({ status, text: expect.stringContaining('server.maxMemory') });
+
+const png = await sharp({ create: { width: 1, height: 1, channels: 3, background: 'red' } })
+  .png()
+  .toBuffer();
+
+test.for([
+  ['a tftensor', '/seldon/m/predict', (size) => [tftensorOf(size), JSON_TYPE]],
+  ['an npz', '/djl/m/predictions/m', (size) => [npzOf(size, 'UINT8'), { 'content-type': 'tensor/npz' }]],
+  ['gzip', '/v2/models/m/infer', (size) => [gzipOf(size), { ...JSON_TYPE, 'content-encoding': 'gzip' }]],
+])('small bodies of %s share the budget for what they expand to', async ([, path, make]) => {
+  const gateway = await start({ server: { maxBodySize: '1GiB' } });
+  expect(await gateway.post(path, ...make(200 * MiB))).toEqual(named(413));
+  const request = make(4 * MiB);
+  const replies = Array.from({ length: 30 }, () => gateway.post(path, ...request));
+  expect(await Promise.race(replies)).toEqual(named(503));
+  await gateway.servesSmall();
+  await until(() => gateway.backend.posts().length > 0);
+  gateway.release();
+  await Promise.all(replies);
+  await until(() => gateway.budget.parts[0] + gateway.budget.parts[1] === 0);
+});
+
+test('tiny images pay for the tensors that they become', async () => {
+  const inputs = [{ name: 'x', datatype: 'FP32', shape: [-1, 3, 512, 512] }];
+  const gateway = await start({ model: { inputs } });
+  const replies = Array.from({ length: 40 }, () =>
+    gateway.post('/torchserve/m/predictions/m', png, { 'content-type': 'image/png' }),
+  );
+  expect(await Promise.race(replies)).toEqual(named(503));
+  await gateway.servesSmall();
+  gateway.release();
+  await Promise.all(replies);
+});
+
+test('unfinished bodies share one budget on every port and transport, and a small one still gets through', async () => {
+  const gateway = await start({ mounts: [{ port: 0, protocol: 'v2' }] });
+  const [declared, sent] = [30 * MiB, Buffer.alloc(29 * MiB)];
+  const upload = async (port) => {
+    const client = await openSocket(port);
+    client.socket.write(postHead('/v2/models/m/infer', `content-length: ${declared}`));
+    client.socket.write(sent);
+    return client;
+  };
+  const first = await upload(gateway.port);
+  const second = gateway.grpc.call(grpcFrame(sent, { length: declared }), { end: false });
+  await until(() => gateway.budget.used >= 2 * declared);
+  expect(await gateway.metric('tensorgate_memory_used_bytes')).toBeGreaterThanOrEqual(2 * declared);
+
+  const third = await upload(gateway.mountPorts[0]);
+  await until(() => third.received().includes('server.maxMemory'));
+  expect(third.received()).toMatch(/^HTTP\/1.1 503/);
+  expect(await gateway.grpc.call(grpcFrame(sent, { length: declared }), { end: false }).status).toMatchObject({
+    code: 14,
+  });
+  await gateway.servesSmall();
+
+  first.socket.destroy();
+  second.stream.close(8);
+  await until(() => gateway.budget.used === 0);
+});
+
+test('a gRPC message is inflated within the limits, and not at all without a key', async () => {
+  const bomb = grpcFrame(gzipSync(Buffer.alloc(100 * MiB)), { compressed: true });
+  const { grpc } = await start({ auth: { keys: [{ key: 'k' }] }, server: { maxBodySize: '1GiB' } });
+  const send = (headers, path) => grpc.call(bomb, { path, headers: { 'grpc-encoding': 'gzip', ...headers } }).status;
+  expect(await send({})).toMatchObject({ code: 16 });
+  expect(await send({ 'x-api-key': 'k' })).toEqual({ code: 8, details: expect.stringContaining('server.maxMemory') });
+  for (const open of [
+    '/grpc.health.v1.Health/Check',
+    '/grpc.health.v1.Health/Watch',
+    '/inference.GRPCInferenceService/ServerLive',
+  ]) {
+    expect(await send({}, open)).toEqual({ code: 8, details: expect.stringContaining('65536 bytes') });
+  }
+});
+
+test('a rate limit is charged before the upload', async () => {
+  const gateway = await start({ auth: { keys: [{ key: 'k', rateLimit: { perSecond: 0.001, burst: 1 } }] } });
+  const headers = { 'x-api-key': 'k' };
+  await gateway.post('/v2/models/small/infer', rowsRequest([[1]]), headers);
+  const { socket, received } = await openSocket(gateway.port);
+  socket.write(postHead('/v2/models/m/infer', 'x-api-key: k\r\ncontent-length: 1000000'));
+  await until(() => received().startsWith('HTTP/1.1 429'));
+  expect(await gateway.grpc.call(Buffer.alloc(0), { headers, end: false }).status).toMatchObject({ code: 8 });
+});
+
+test('a body in chunks of one byte costs no more than twice its size', async () => {
+  const gateway = await start();
+  const { socket, received } = await openSocket(gateway.port);
+  const body = JSON.stringify(rowsRequest([[21]])).padEnd(50_000);
+  socket.write(
+    postHead('/v2/models/small/infer', 'transfer-encoding: chunked') +
+      [...body].map((char) => `1\r\n${char}\r\n`).join(''),
+  );
+  await until(() => gateway.budget.used >= body.length);
+  expect(gateway.budget.used).toBeLessThanOrEqual(2 * body.length);
+  socket.write('0\r\n\r\n');
+  await until(() => received().includes('[42]'));
+});
+
+test('replies that nobody reads are paid for until their connections end', async () => {
+  const body = Buffer.alloc(14 * MiB, ' ');
+  const gateway = await start({ reply: { headers: { 'content-length': body.length }, body } });
+  const request = post('/v2/models/m/infer', JSON.stringify(rowsRequest([[1]])));
+  const readers = [];
+  for (let count = 1; count <= 2; count++) {
+    readers.push((await openSocket(gateway.port)).socket.pause());
+    // The second of each pair waits behind the first.
+    readers.at(-1).write(request + request);
+    await until(async () => (await gateway.metric('tensorgate_requests_total', { code: 200 })) === 2 * count);
+  }
+  expect(await gateway.post('/v2/models/m/infer', rowsRequest([[1]]))).toEqual(named(503));
+  await gateway.servesSmall();
+  for (const reader of readers) reader.destroy();
+  await until(() => gateway.budget.used === 0);
+  expect((await gateway.post('/v2/models/m/infer', rowsRequest([[1]]))).status).toBe(200);
+});
+
+test.for([
+  ['JSON', '/v1/models/m:predict', 'application/json', `{"instances":[${'{},'.repeat(1e6)}{}]}`],
+  ['JSON Lines', '/sagemaker/m/invocations', 'application/jsonlines', '[""]\n'.repeat(1e6)],
+  ['CSV', '/mlflow/m/invocations', 'text/csv', `a,b\n${'x,y\n'.repeat(1e6)}`],
+])('%s that decodes to more than the budget is a 413', async ([, path, type, body]) => {
+  const gateway = await start();
+  expect(await gateway.post(path, body, { 'content-type': type })).toEqual(named(413));
+  await gateway.servesSmall();
+});
