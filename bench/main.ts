@@ -3,18 +3,37 @@ import type { Peer } from '../test/interop/peers/index.js';
 import { controller } from './controller.js';
 import { copies } from './copies.js';
 import { cpu } from './cpu.js';
+import { floods } from './floods.js';
+import { fuzz } from './fuzz.js';
 import { grpc } from './grpc.js';
 import type { Comparison, Run } from './harness/comparison.js';
 import { hardware, table, writeBlock, writeChart } from './harness/page.js';
 import { json } from './json.js';
+import { largest } from './largest.js';
 import { lone } from './lone.js';
-import { memory, soak } from './memory.js';
+import { memory } from './memory.js';
 import { mlflow } from './mlflow.js';
 import { mlserver } from './mlserver.js';
 import { onnx } from './onnx.js';
 import { padding } from './padding.js';
+import { soak } from './soak.js';
 
-const DEFAULTS = { mlflow, mlserver, onnx, controller, lone, cpu, json, copies, grpc, padding, memory };
+const DEFAULTS = {
+  mlflow,
+  mlserver,
+  onnx,
+  controller,
+  lone,
+  cpu,
+  json,
+  copies,
+  grpc,
+  padding,
+  memory,
+  floods,
+  largest,
+  fuzz,
+};
 const COMPARISONS: Record<string, Comparison> = { ...DEFAULTS, soak };
 
 const {

@@ -18,39 +18,54 @@ interface GatewayOptions {
   /** The release's build in place of this checkout's. */
   readonly released?: boolean;
   readonly mounts?: Config['mounts'];
+  readonly auth?: Config['auth'];
+  /** For the models that name another backend. */
+  readonly backends?: Config['backends'];
+}
+
+export interface Gateway extends Peer {
+  readonly isGateway: true;
+  /** Rewrites its config with these keys on every model, for it to reload. */
+  change(keys: Model): Promise<void>;
 }
 
 /** The built gateway as a process of its own, with its models on one backend. */
 export async function startGateway(
   backend: Config['backends'][string],
   models: Record<string, Model>,
-  { grpcPort, nodeFlags = [], released = false, mounts }: GatewayOptions = {},
-): Promise<Peer & { isGateway: true }> {
+  { grpcPort, nodeFlags = [], released = false, mounts, auth, backends }: GatewayOptions = {},
+): Promise<Gateway> {
+  let path = '';
   const { port } = await freePorts('port');
   const program = released ? await releasedProgram() : fromHere('../../dist/cli/main.js');
-  const config: Config = {
-    server: { port, grpcPort },
-    backends: { backend },
-    mounts,
-    models: Object.fromEntries(Object.entries(models).map(([name, model]) => [name, { backend: 'backend', ...model }])),
+  const save = (keys: Model): Promise<void> => {
+    const own = Object.entries(models).map(([name, model]) => [name, { backend: 'backend', ...model, ...keys }]);
+    const config: Config = {
+      server: { port, grpcPort },
+      backends: { backend, ...backends },
+      mounts,
+      auth,
+      models: Object.fromEntries(own),
+    };
+    return writeFile(path, JSON.stringify(config));
   };
   const peer = await startPeer({
     name: 'tensorgate',
     version: VERSION,
     port,
-    ready: Object.keys(models).map((name) => `/v2/models/${name}/ready`),
+    ready: auth ? ['/v2/health/ready'] : Object.keys(models).map((name) => `/v2/models/${name}/ready`),
     async prepare(dir) {
-      const path = join(dir, 'gateway.yaml');
-      await writeFile(path, JSON.stringify(config));
+      path = join(dir, 'gateway.yaml');
+      await save({});
       const flags = [...nodeFlags, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
       return { command: [process.execPath, ...flags, program, 'serve', '-c', path] };
     },
   });
-  return { ...peer, isGateway: true };
+  return { ...peer, isGateway: true, change: save };
 }
 
-export async function startFake(mode: 'json' | 'binary' = 'json'): Promise<Peer> {
-  const { port } = await freePorts('port');
+export async function startFake(mode: 'json' | 'binary' = 'json', at?: number): Promise<Peer> {
+  const port = at ?? (await freePorts('port')).port;
   const command = [
     process.execPath,
     '--import',

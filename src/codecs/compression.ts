@@ -22,7 +22,9 @@ export function canInflate(coding: string): boolean {
 /** Inflates off the main thread, and stops at the first piece for which there is no room. */
 export async function inflated(body: Buffer, coding: string, intake: Intake): Promise<Buffer> {
   if (body.length === 0) return body;
-  const collector = new Collector(intake);
+  // A gzip file ends in its size, which is only a hint.
+  const hint = coding !== 'deflate' && body.length > 4 ? body.readUInt32LE(body.length - 4) : Infinity;
+  const collector = new Collector(intake, hint <= intake.maxBytes ? hint : undefined);
   try {
     for await (const piece of INFLATERS.get(coding)!({ chunkSize: 2 ** 16 }).end(body)) collector.add(piece);
   } catch (error) {

@@ -71,7 +71,7 @@ test("a caller who joins a cached call in flight does not inherit the first one'
   const fake = await startV2Grpc((request) => gate.promise.then(() => doubling(request)));
   const { grpc, metric } = await startGrpcModel(fake.backend, { cache: true });
   const request = inferRequest([tensor('x', 'FP32', [1], [4])]);
-  const hurried = grpc.call('ModelInfer', request, { deadline: Date.now() + 1_500 });
+  const hurried = grpc.call('ModelInfer', request, { timeoutMs: 1_500 });
   await until(() => fake.inferences().length === 1);
   const patient = grpc.call('ModelInfer', request);
   await until(async () => (await metric('tensorgate_cache_requests_total', { result: 'shared' })) === 1);

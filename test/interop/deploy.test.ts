@@ -45,6 +45,15 @@ test('the chart serves the demo with no values', async () => {
   expect(PodDisruptionBudget.spec.selector).toEqual(Deployment.spec.selector);
 });
 
+test.each([
+  [{}, '614MiB'],
+  [{ resources: { limits: { memory: '2.5Gi' } }, config: { server: { workers: 2 } } }, '819MiB'],
+  [{ resources: { limits: { memory: 2e9 } } }, '1321MiB'],
+  [{ config: { server: { maxMemory: '100MiB' } } }, '100MiB'],
+])("the chart derives maxMemory from the pod's limit: %j", async (values, expected) => {
+  expect((await render(values)).ConfigMap.data['gateway.yaml']).toContain(`maxMemory: ${expected}`);
+});
+
 test("the chart renders a team's config, with its ports, an autoscaler and a ServiceMonitor", async () => {
   const { verdict, Deployment, Service, HorizontalPodAutoscaler, ServiceMonitor } = await render({
     autoscaling: { enabled: true },

@@ -41,6 +41,8 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# Unless the config sets server.maxMemory, it is four fifths of what the limit leaves after 256Mi, per worker.
+# ONNX models and caches come on top of it, so with large ones set it yourself.
 resources:
   requests: { cpu: "1", memory: 256Mi }
   limits: { memory: 1Gi }

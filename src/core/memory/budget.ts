@@ -2,6 +2,8 @@ import { GatewayError } from '../errors.js';
 
 /** A call that holds no more than this is small, and may use the part of the budget that is kept from the others. */
 const SMALL_BYTES = 256 * 2 ** 10;
+/** Less than its connection costs, and enough for a health probe, which must never be refused. */
+const FREE_BYTES = 128;
 const LARGE_SHARE = 7 / 8;
 /** Large bodies and replies leave room for decoding. If they could fill the budget, none of them would be served. */
 const IN_TRANSIT_SHARE = 1 / 2;
@@ -41,7 +43,12 @@ export class Budget {
   /** Why `more` bytes cannot be had by one who holds `held`; undefined if they can. */
   refusal(held: number, more: number): GatewayError | undefined {
     const { limit } = this;
-    if (held + more <= SMALL_BYTES) return this.used + more <= limit ? undefined : EXHAUSTED;
+    if (held + more <= FREE_BYTES) return undefined;
+    if (held + more <= SMALL_BYTES) {
+      // The other thread's garbage may take it past its share for a moment, which is not the small calls' concern.
+      const isKept = this.parts[Holder.main]! + more <= (IN_TRANSIT_SHARE + 1 - LARGE_SHARE) * limit;
+      return isKept || this.used + more <= limit ? undefined : EXHAUSTED;
+    }
     const ceiling = (this.own === Holder.main ? IN_TRANSIT_SHARE : LARGE_SHARE) * limit;
     if (this.used + more <= LARGE_SHARE * limit && this.parts[this.own]! + more <= ceiling) return undefined;
     return held + more <= ceiling ? EXHAUSTED : neverFits(limit);

@@ -39,6 +39,10 @@ export function roomIn({ memory, maxBytes, tooLarge }: Intake, isRequest: boolea
 
 /** The most that a socket gives at once. */
 const CHUNK_BYTES = 2 ** 16;
+/** Once this much has arrived, there is room made for all. The system gives pages only as they are written to. */
+const EARNEST_BYTES = 2 ** 20;
+/** From this size the C library maps a buffer by itself, and so gives all of it back. */
+const MAPPED_BYTES = 33 * 2 ** 20;
 
 /**
  * Gathers a message in one buffer, so that it costs the same in chunks of any size and needs no joining at the end.
@@ -47,6 +51,7 @@ const CHUNK_BYTES = 2 ** 16;
 export class Collector {
   length = 0;
   #bytes = NO_BODY;
+  #paid = 0;
 
   constructor(
     private readonly intake: Intake,
@@ -58,11 +63,16 @@ export class Collector {
   add(chunk: Buffer): void {
     const length = this.length + chunk.length;
     if (length > this.intake.maxBytes) throw this.intake.tooLarge();
-    if (this.length === 0 && length <= CHUNK_BYTES && length >= (this.declared ?? 0)) {
-      this.intake.memory?.take(length);
-      this.#bytes = chunk;
-    } else {
-      if (length > this.#bytes.length) this.#grow(length);
+    const isWhole = this.length === 0 && length <= CHUNK_BYTES && length >= (this.declared ?? 0);
+    const size = isWhole ? length : length > this.#bytes.length ? this.#sizeFor(length) : this.#bytes.length;
+    if (length > this.#paid) {
+      const due = Math.min(size, Math.max(2 * length, EARNEST_BYTES));
+      this.intake.memory?.take(due - this.#paid);
+      this.#paid = due;
+    }
+    if (isWhole) this.#bytes = chunk;
+    else {
+      if (size > this.#bytes.length) this.#grow(size);
       this.#bytes.set(chunk, this.length);
     }
     this.length = length;
@@ -72,13 +82,13 @@ export class Collector {
     return this.length === this.#bytes.length ? this.#bytes : this.#bytes.subarray(0, this.length);
   }
 
-  #grow(needed: number): void {
+  #sizeFor(needed: number): number {
     const { declared = 0, intake } = this;
-    const size =
-      needed <= declared
-        ? Math.min(declared, Math.max(4 * needed, Math.min(64 * needed, 16 * CHUNK_BYTES)))
-        : Math.min(2 * needed, intake.maxBytes);
-    intake.memory?.take(size - this.#bytes.length);
+    if (needed <= declared) return needed > EARNEST_BYTES ? declared : Math.min(declared, 64 * needed, EARNEST_BYTES);
+    return Math.min(needed > 4 * EARNEST_BYTES ? Math.max(4 * needed, MAPPED_BYTES) : 2 * needed, intake.maxBytes);
+  }
+
+  #grow(size: number): void {
     // Binary formats end in their tensor. A message that ends on a multiple of 8 has that aligned, to be read in place.
     const slack = -size & 7;
     const bytes = Buffer.allocUnsafe(slack + size).subarray(slack);

@@ -1,3 +1,4 @@
+import { constants, getPriority, setPriority } from 'node:os';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Environment } from '../../backends/environment.js';
 import { Cancellation, GONE } from '../../core/cancellation.js';
@@ -15,6 +16,9 @@ import type { Task } from './task.js';
 import { twinOf } from './twin.js';
 
 // The thread for large requests.
+
+// Where cores are short, small requests come first. Only on Linux has a thread a priority of its own.
+if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, constants.priority.PRIORITY_LOW));
 
 const { budgetParts, cancelled, wanted } = workerData as Shared;
 const budget = new Budget(0, budgetParts, Holder.thread);

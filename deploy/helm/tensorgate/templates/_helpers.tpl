@@ -42,3 +42,11 @@ tcpSocket: { port: http }
 httpGet: { path: {{ .path }}, port: http, scheme: {{ if .tls }}HTTPS{{ else }}HTTP{{ end }} }
 {{- end -}}
 {{- end -}}
+
+{{/* A Kubernetes quantity, such as 1.5Gi or 900M, as a number of bytes. */}}
+{{- define "tensorgate.bytes" -}}
+{{- $text := toString . }}
+{{- $unit := regexFind "[kKMGT]i?$" $text }}
+{{- $sizes := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- mulf (trimSuffix $unit $text) (get $sizes $unit) }}
+{{- end }}
