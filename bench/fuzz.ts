@@ -2,7 +2,7 @@ import { PARSERS, fuzz as spoil } from '../test/support/fuzz.js';
 import type { Comparison } from './harness/comparison.js';
 import { figure } from './harness/spread.js';
 
-const LONGEST_MS = 100;
+const LONGEST_MS = 250;
 
 export const fuzz: Comparison = async (run) =>
   Object.entries(PARSERS).map(([what, parser]) => {

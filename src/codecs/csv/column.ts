@@ -19,12 +19,14 @@ export interface Column {
   readonly commasPartCells: boolean;
 }
 
+const COLUMN_BYTES = 2048;
 const INTEGER = /^-?\d+$/;
 /** Such as a postal code, which would lose digits as a number. */
 const ZERO_PADDED = /^0\d+$/;
 
 /** The column under the datatype that its spelling suggests, with the cells kept for a declared one. */
 export function columnTensor(column: Column): Tensor {
+  spend(COLUMN_BYTES);
   const guess = guessDatatype(column);
   const tensor = (guess && attempt(() => readNumbers(column, guess))) ?? readText(column);
   const as = (datatype: Datatype, name: string): Tensor => {
