@@ -73,7 +73,7 @@ const batching = z.strictObject({
   maxBytes: size.prefault('16MiB').describe('The most tensor bytes in one call.'),
   maxWait: duration.prefault('20ms').describe('The longest that a caller is held back while a call could be sent.'),
   targetLatency: positiveDuration.optional().describe('Keep batches small enough to answer within this.'),
-  maxInFlight: count.default(64).describe('The most calls at the backend at once.'),
+  maxInFlight: count.default(256).describe('The most calls at the backend at once.'),
   padding: padding.optional().describe('Pad variable-length inputs so that they share calls.'),
   fixedRows: count.optional().describe('Pad every call to exactly this many rows, for a model that demands it.'),
 });

@@ -2,7 +2,7 @@ import type { ModelSettings } from '../config/model-schema.js';
 import type { ModelView } from '../core/catalog.js';
 import type { UnboundRequest } from '../core/inference.js';
 import type { Service } from '../core/service.js';
-import type { BatchPolicy } from './batching/policy.js';
+import type { AdaptivePolicy } from './batching/controller/adaptive.js';
 import type { Bounds, Load } from './bounds.js';
 
 /** What runs a model's calls: a backend, or a split among other models. */
@@ -10,7 +10,7 @@ export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'vers
   readonly service: Service<UnboundRequest>;
   /** The protocol of its backend, which decides the dialect on a shared path. */
   readonly protocol: string | undefined;
-  readonly policy?: BatchPolicy;
+  readonly policy?: AdaptivePolicy;
   /** Stops holding calls back for larger batches. */
   drain(): void;
 }

@@ -7,6 +7,7 @@ import { stack } from '../core/service.js';
 import { NO_SIGNATURE } from '../core/signature.js';
 import { Batcher } from './batching/batcher.js';
 import { AdaptivePolicy } from './batching/controller/adaptive.js';
+import type { CostModel } from './batching/controller/cost-model.js';
 import { cut, NO_LIMITS } from './batching/cut.js';
 import { padLengths, padRows } from './batching/padding.js';
 import { bind } from './binding/layer.js';
@@ -34,6 +35,8 @@ export interface Parts {
   modelOf(name: string): Model;
   /** Those of the same model on the main thread. */
   readonly bounds?: Bounds;
+  /** What the batcher of the model's former config has learned of the same backend. */
+  readonly costs?: CostModel;
   /** Takes the batcher's place, for `check`, which decides for itself who shares a call. */
   readonly batcher?: BoundLayer;
 }
@@ -91,11 +94,14 @@ function backendCore(
   const binding = { name, settings, traits, signatures, ranking: rankingOf(name, settings) };
   const policy =
     batching &&
-    new AdaptivePolicy({
-      maxWaitMs: batching.maxWait,
-      targetLatencyMs: batching.targetLatency,
-      maxInFlight: batching.maxInFlight,
-    });
+    new AdaptivePolicy(
+      {
+        maxWaitMs: batching.maxWait,
+        targetLatencyMs: batching.targetLatency,
+        maxInFlight: batching.maxInFlight,
+      },
+      parts.costs,
+    );
   const batcher = policy && new Batcher({ ...batching, policy, clock, observer: batchObserver(name, env) });
 
   const layers = [
@@ -103,7 +109,7 @@ function backendCore(
     settings.cache && cache(settings.cache, settings.timeout, clock, cacheCounter(name, env)),
     batching?.padding && padLengths(batching.padding),
     // Above the batcher, so that a request's last, short piece can share a call.
-    cut(batching ?? NO_LIMITS),
+    cut(batching ?? NO_LIMITS, traits),
     parts.batcher ?? batcher?.layer,
     batching?.fixedRows === undefined ? undefined : padRows(batching.fixedRows),
     timed(name, env),

@@ -43,7 +43,8 @@ interface Target {
 
 /** All that came of a call, as one thread tells another. */
 export interface Outcome<Reply> {
-  readonly reply: Reply;
+  /** Absent where the failure has not been put in the caller's form. */
+  readonly reply: Reply | undefined;
   readonly failure: GatewayError | undefined;
   readonly target: Target | undefined;
   readonly trace: Trace;
@@ -125,6 +126,7 @@ export class Call {
     Object.assign(this.trace, trace);
     this.#target = target ?? this.#target;
     this.#failure = failure;
+    if (!reply) throw failure;
     return reply;
   }
 

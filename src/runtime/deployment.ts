@@ -118,9 +118,12 @@ export class Deployment {
 
     const before = previous ? previous.#built.get(name) : undefined;
     const isSame = before?.parts.every((part, at) => part === parts[at]);
+    const former = before?.model.settings;
+    const runsAlike = former?.backend === own.backend && former?.upstreamModel === own.upstreamModel;
+    const costs = runsAlike ? before?.model.policy?.model : undefined;
     const model = isSame
       ? before!.model
-      : assembleModel(name, own, { env, upstream, modelOf, bounds: this.boundsOf?.(name) });
+      : assembleModel(name, own, { env, upstream, modelOf, costs, bounds: this.boundsOf?.(name) });
     this.#built.set(name, { model, parts });
     return model;
   }

@@ -319,3 +319,16 @@ describe('padding', () => {
     expect(json.predictions).toEqual(instances.map((row) => row.map((value) => 2 * value)));
   });
 });
+
+test('what the batcher has learned outlives a reload that changes the model', async () => {
+  const { fake, gateway, infer } = await startBatched(doubling);
+  for (let call = 0; call < 3; call++) await infer(rowsRequest([[call]]));
+  const learned = await gateway.metric('tensorgate_backend_fixed_cost_seconds');
+  expect(learned).toBeGreaterThan(0);
+  const reloadWith = (keys) =>
+    gateway.reload({ backends: { b: fake.backend }, models: { m: { backend: 'b', batching: true, ...keys } } });
+  await reloadWith({ timeout: '5s' });
+  expect(await gateway.metric('tensorgate_backend_fixed_cost_seconds')).toBe(learned);
+  await reloadWith({ upstreamModel: 'another' });
+  expect(await gateway.metric('tensorgate_backend_fixed_cost_seconds')).toBe(0);
+});

@@ -478,3 +478,15 @@ test('frames that MLflow 1 refuses for having three dimensions do not hide among
   await Promise.all(bodies.map((body) => gateway.post('/mlflow1/m/invocations', body, JSON_TYPE)));
   expect(gateway.sent().sort()).toEqual(bodies.sort());
 });
+
+test.each([
+  [1, 3],
+  [null, 1],
+  ['x', 1],
+])('a bridged table that ends in %j goes in %i calls, so that its column keeps one type', async (last, calls) => {
+  const answer = ({ json }) => ({ body: { predictions: json.dataframe_split.data.map(() => 0) } });
+  const gateway = await start('mlflow', answer, { batching: { maxRows: 4 } });
+  const rows = [...Array(9).fill(7), last].map((a) => ({ a, b: 0.5 }));
+  expect((await gateway.post('/json/m', rows)).json).toHaveLength(10);
+  expect(gateway.sent().filter((text) => JSON.parse(text).dataframe_split.data.length > 1)).toHaveLength(calls);
+});

@@ -25,7 +25,8 @@ async function open(path, settings = {}) {
   opened.push(replica);
   const service = localService((parcel, context) => replica.send(parcel, context, 60_000));
   const infer = async (inputs, { outputs, cancellation = new Cancellation() } = {}) =>
-    (await service({ inputs, outputs }, { cancellation, memory: { take() {} } })).outputs;
+    (await service({ inputs, outputs }, { cancellation, memory: { take() {}, budget: { mostInTransit: Infinity } } }))
+      .outputs;
   return { replica, events, infer, signature: await replica.describe('m', {}) };
 }
 
@@ -206,7 +207,7 @@ describe('lifetime', () => {
       const open = () => openLocal(onnxBackend({ path: '${fixture('slow')}', executionProviders: ['cpu'] }), { isolation: 'thread', instances: 1 }, console.error);
       const replica = await open();
       const inputs = [{ name: 'x', datatype: 'FP32', shape: [1, 4], raw: new Uint8Array(16) }];
-      const run = () => replica.send({ content: { inputs } }, { cancellation: { onCancel() {} }, memory: { take() {} } }, 60_000);
+      const run = () => replica.send({ content: { inputs } }, { cancellation: { onCancel() {} }, memory: { take() {}, budget: { mostInTransit: Infinity } } }, 60_000);
       const first = run();
       ${ending}`;
     const result = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], {

@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { MiB, npzOf, tftensorOf } from '../support/bombs.js';
-import { startModel } from '../support/gateway.js';
+import { startGateway, startModel } from '../support/gateway.js';
 import { inferRequest, inferTensors, startGrpcModel, startV2Grpc } from '../support/grpc.js';
 import { startServer } from '../support/server.js';
 import { doubling, rowsRequest, startV2, tensor } from '../support/v2.js';
@@ -148,4 +148,14 @@ test('large gRPC messages are answered, and keep their turn in a sequence', asyn
       .slice(1)
       .map(({ request }) => inferTensors(request)[0].data[0]),
   ).toEqual([0, 1, 2]);
+});
+
+test('a large request is compared with its shadow, and falls back', async () => {
+  const broken = await startV2(() => ({ status: 500, body: {} }));
+  const gateway = await startGateway({
+    backends: { b: (await startV2()).backend, broken: broken.backend },
+    models: { m: { backend: 'broken', fallback: 'spare', shadow: { model: 'spare' } }, spare: { backend: 'b' } },
+  });
+  expect((await gateway.post('/v1/models/m:predict', manyRows())).headers['x-tensorgate-model']).toBe('spare');
+  await until(async () => (await gateway.metric('tensorgate_shadow_comparisons_total', { result: 'agree' })) === 1);
 });

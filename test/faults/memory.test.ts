@@ -2,12 +2,14 @@ import { gzipSync } from 'node:zlib';
 import sharp from 'sharp';
 import { expect, onTestFinished, test } from 'vitest';
 import { deferred } from '../../src/core/concurrency.js';
+import { Account } from '../../src/core/memory/budget.js';
 import { bareGrpc, grpcFrame, gzipOf, MiB, npzOf, tftensorOf } from '../support/bombs.js';
-import { startGateway } from '../support/gateway.js';
+import { startGateway, startModel } from '../support/gateway.js';
+import { inferRequest, startGrpcModel, startV2Grpc } from '../support/grpc.js';
 import { startServer } from '../support/server.js';
-import { rowsRequest, startV2 } from '../support/v2.js';
+import { rowsRequest, startV2, tensor } from '../support/v2.js';
 import { openSocket, post, postHead } from './held.js';
-import { until } from './processes.js';
+import { onnx, until } from './processes.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 
@@ -156,4 +158,62 @@ test.for([
   const gateway = await start();
   expect(await gateway.post(path, body, { 'content-type': type })).toEqual(named(413));
   await gateway.servesSmall();
+});
+
+const blob = (bytes, id = '') => ({
+  ...inferRequest([tensor('x', 'UINT8', [bytes], [])], { id }),
+  raw_input_contents: [Buffer.alloc(bytes)],
+});
+
+async function startEcho() {
+  const options = { 'grpc.max_receive_message_length': -1 };
+  const ModelInfer = ({ inputs, raw_input_contents }) => ({ outputs: inputs, raw_output_contents: raw_input_contents });
+  const fake = await startV2Grpc(undefined, { options, handlers: { ModelInfer } });
+  return startGrpcModel(fake.backend, {}, { server: { maxMemory: '128MiB' } });
+}
+
+test('a request that is alone is served or told that it never will be, and leaves nothing on the gauge', async () => {
+  const { grpc, metric } = await startEcho();
+  const codes = [];
+  for (const megabytes of [8, 24, 32, 40, 60]) codes.push((await grpc.call('ModelInfer', blob(megabytes * MiB))).code);
+  expect([codes[0], codes.at(-1), codes.filter((code) => code !== 0 && code !== 8)]).toEqual([0, 8, []]);
+  await until(async () => (await metric('tensorgate_memory_used_bytes')) === 0);
+});
+
+test('a stream of large messages is slowed down, and not refused', async () => {
+  const stream = (await startEcho()).grpc.stream('ModelStreamInfer');
+  const ids = Array.from({ length: 40 }, (_, at) => `${at}`);
+  for (const id of ids) stream.write(blob(4 * MiB, id));
+  expect((await stream.end().done).code).toBe(0);
+  expect(stream.replies.map(({ error_message, infer_response }) => error_message || infer_response.id)).toEqual(ids);
+});
+
+test('a message of a stream for which there is no room fails alone', async () => {
+  const { grpc, server } = await startEcho();
+  const others = new Account(server.runtime.env.budget);
+  others.take(63 * MiB);
+  const stream = grpc.stream('ModelStreamInfer');
+  for (const bytes of [10, 4 * MiB, 10]) stream.write(blob(bytes));
+  expect((await stream.end().done).code).toBe(0);
+  expect(stream.replies.map(({ error_message }) => error_message.includes('server.maxMemory'))).toEqual([
+    false,
+    true,
+    false,
+  ]);
+});
+
+test("a local model's output that could never fit is refused where it was made", async () => {
+  const gateway = await startModel({ ...onnx('double'), isolation: 'process' }, {}, { server: { maxMemory: '1MiB' } });
+  const { budget } = gateway.server.runtime.env;
+  Object.defineProperty(budget, 'mostInTransit', { value: 16 });
+  expect((await gateway.post('/v2/models/m/infer', rowsRequest([[1, 2, 3, 4]]))).status).toBe(200);
+  expect(
+    await gateway.post(
+      '/v2/models/m/infer',
+      rowsRequest([
+        [1, 2, 3, 4],
+        [5, 6, 7, 8],
+      ]),
+    ),
+  ).toEqual(named(413));
 });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deferred } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
+import { type Budget, neverFits } from '../../core/memory/budget.js';
 import type { Isolate, Isolation } from './isolate.js';
 import { ISOLATES } from './isolate.js';
 import type { Description, Job, Reply, WireTensor } from './messages.js';
@@ -13,6 +14,8 @@ export interface Run {
   readonly job: Job;
   /** The model's time limit, counted from the start of the run. */
   readonly timeoutMs: number;
+  /** Outputs for which it has no room stay where they are. */
+  readonly budget: Budget;
   resolve(outputs: readonly WireTensor[]): void;
   reject(error: GatewayError): void;
   /** Set while an instance has it. */
@@ -78,7 +81,13 @@ export class Instance {
   take(run: Run): void {
     const slot = this.#nextSlot++ % this.#isolate.slots;
     run.skip = () => this.#isolate.skip(slot);
-    this.#isolate.post({ kind: 'run', slot, inputs: run.job.inputs, outputs: run.job.outputs });
+    this.#isolate.post({
+      kind: 'run',
+      slot,
+      maxBytes: run.budget.mostInTransit,
+      inputs: run.job.inputs,
+      outputs: run.job.outputs,
+    });
     if (this.#posted.push(run) === 1) this.#watch();
   }
 
@@ -113,6 +122,7 @@ export class Instance {
     const run = this.#posted.shift()!;
     run.skip = undefined;
     if (reply.kind === 'ran') run.resolve(reply.outputs);
+    if (reply.kind === 'oversized') run.reject(neverFits(run.budget.limit));
     if (reply.kind === 'failed') run.reject(new GatewayError(reply.code, reply.message, { origin: reply.origin }));
     this.#watch();
     this.options.onChange();

@@ -43,14 +43,14 @@ export type Description = Pick<LoadedModel, 'signature' | 'warnings' | 'files'>;
 
 export type Command =
   | { readonly kind: 'load'; readonly runner: string; readonly setup: unknown }
-  | ({ readonly kind: 'run'; readonly slot: number } & Job)
+  | ({ readonly kind: 'run'; readonly slot: number; readonly maxBytes: number } & Job)
   | { readonly kind: 'close' };
 
 /** The worker answers each `load` and `run` once, in order. */
 export type Reply =
   | ({ readonly kind: 'loaded' } & Description)
   | { readonly kind: 'ran'; readonly outputs: readonly WireTensor[] }
-  | { readonly kind: 'skipped' }
+  | { readonly kind: 'skipped' | 'oversized' }
   | ({ readonly kind: 'failed' } & Pick<GatewayError, 'code' | 'origin' | 'message'>);
 
 /** Memory that both threads see, for what cannot wait for a message. */

@@ -65,7 +65,7 @@ class LocalReplica implements Replica<Job, readonly WireTensor[]> {
   ): Promise<Receipt<readonly WireTensor[]>> {
     if (this.#state === 'closed' || this.#instances.size === 0) throw workerDown();
     const running = new Promise<readonly WireTensor[]>((resolve, reject) => {
-      const run: Run = { job, timeoutMs, resolve, reject };
+      const run: Run = { job, timeoutMs, budget: context.memory.budget, resolve, reject };
       this.#waiting.add(run);
       context.cancellation.onCancel((reason) => {
         this.#waiting.delete(run);

@@ -1,5 +1,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { GatewayError, messageOf } from '../../core/errors.js';
+import { collectGarbage } from '../../core/garbage.js';
+import { byteSize } from '../../core/tensor.js';
 import type { Load, LoadedModel } from '../../protocols/local.js';
 import { enter, leave } from './gate.js';
 import type { Command, Reply, Shared } from './messages.js';
@@ -22,6 +24,11 @@ async function obey(command: Command): Promise<Reply | undefined> {
   }
   if (Atomics.load(cancelled, command.slot)) return { kind: 'skipped' };
   const outputs = await throughGate(() => model!.run(command.inputs.map(fromWire), command.outputs));
+  if (outputs.reduce((size, output) => size + byteSize(output), 0) > command.maxBytes) {
+    // This thread allocates so little that its next collection may be hours away.
+    setImmediate(collectGarbage);
+    return { kind: 'oversized' };
+  }
   return {
     kind: 'ran',
     outputs: outputs

@@ -37,6 +37,8 @@ export function writeMessage(stream: Http2Stream, parts: readonly Buffer[], writ
 export class MessageReader {
   /** What has arrived and is not part of a message yet. */
   #unread = NO_BODY;
+  /** What is still to come of a message that has been refused. */
+  #toSkip = 0;
   #hasEnded = false;
   #failure: GatewayError | undefined;
   /** Goes on with whatever is waiting for more. */
@@ -46,6 +48,8 @@ export class MessageReader {
     stream.on('data', (chunk: Buffer) => {
       if (this.#failure) return;
       this.#unread = this.#unread.length === 0 ? chunk : Buffer.concat([this.#unread, chunk]);
+      this.#skip();
+      if (this.#unread.length === 0) return;
       if (this.#onChange) this.#onChange();
       else stream.pause();
     });
@@ -72,24 +76,38 @@ export class MessageReader {
   async read(intake: Intake, coding: () => string | undefined): Promise<Buffer | null> {
     let collector: Collector | undefined;
     let length = 0;
+    let left = 0;
     let isCompressed = false;
     const message = await this.#until(() => {
       if (!collector && this.#unread.length >= PREFIX_BYTES) {
         const prefix = this.#take(PREFIX_BYTES);
         isCompressed = prefix[0] === 1;
         length = prefix.readUInt32BE(1);
+        left = length;
         collector = new Collector(intake, length);
       }
-      if (collector && this.#unread.length > 0) collector.add(this.#take(length - collector.length));
+      if (collector && this.#unread.length > 0) {
+        const chunk = this.#take(left);
+        left -= chunk.length;
+        collector.add(chunk);
+      }
       if (collector?.length === length) return collector.finish();
       if (!this.#hasEnded) return undefined;
       if (collector || this.#unread.length > 0) throw badRequest('the message is cut short');
       return null;
+    }).catch((error: unknown) => {
+      this.#toSkip = left;
+      this.#skip();
+      throw error;
     });
     if (!message || !isCompressed) return message;
     const name = coding() ?? 'identity';
     if (canInflate(name)) return inflated(message, name, intake);
     throw new GatewayError('not_implemented', `the grpc-encoding ${quote(name)} is unknown; use gzip or deflate`);
+  }
+
+  #skip(): void {
+    if (this.#toSkip > 0) this.#toSkip -= this.#take(this.#toSkip).length;
   }
 
   #take(most: number): Buffer {

@@ -40,6 +40,11 @@ export class Budget {
     return parts[Holder.main]! + parts[Holder.thread]! + parts[Holder.threadHeap]!;
   }
 
+  /** The most that one body or reply can have. */
+  get mostInTransit(): number {
+    return IN_TRANSIT_SHARE * this.limit;
+  }
+
   /** Why `more` bytes cannot be had by one who holds `held`; undefined if they can. */
   refusal(held: number, more: number): GatewayError | undefined {
     const { limit } = this;
@@ -53,6 +58,11 @@ export class Budget {
     if (this.used + more <= LARGE_SHARE * limit && this.parts[this.own]! + more <= ceiling) return undefined;
     return held + more <= ceiling ? EXHAUSTED : neverFits(limit);
   }
+}
+
+/** It may have been rebuilt from another thread's. */
+export function isExhaustion(error: GatewayError | undefined): boolean {
+  return error?.interrupted === true && error.code === EXHAUSTED.code;
 }
 
 export function neverFits(limit: number): GatewayError {

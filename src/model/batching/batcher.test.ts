@@ -209,3 +209,28 @@ test.each([
   await clock.advance(60_000);
   expect(await threeRows()).toEqual(later);
 });
+
+test('halves the size after a call that timed out', async () => {
+  const { clock, calls, submit } = setUp(echo);
+  const send = () =>
+    Array.from({ length: 10 }, contextOf).map((context, at) => ({
+      context,
+      answer: submit(rowOf(at), context).catch(() => {}),
+    }));
+  const late = send();
+  await clock.advance(1);
+  // The backend of these tests ignores a cancellation, so it fails by itself.
+  calls[0].request.inputs[0].data[0] = POISON;
+  for (const { context } of late) context.cancellation.cancel(new GatewayError('deadline', 'too late'));
+  await clock.advance(100);
+  send();
+  await clock.advance(100);
+  expect(sent(calls).map(({ length }) => length)).toEqual([10, 5, 5]);
+});
+
+test('holds nobody behind the first call of a model whose outputs are unknown', async () => {
+  const { clock, calls, submit } = setUp(echo, { maxInFlight: 256 });
+  for (const value of [1, 2, 3]) submit(requestOf(tensorOf('x', 'FP32', [1], [value])), contextOf());
+  await clock.advance(1);
+  expect(sent(calls)).toEqual([[1], [2], [3]]);
+});

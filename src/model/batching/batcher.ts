@@ -58,7 +58,7 @@ export class Batcher {
       group.add(member);
       this.#waiting.add(group);
       this.#queuedRows += rows;
-      this.options.policy.arrived(arrival, rows);
+      this.options.policy.arrived(arrival);
       context.cancellation.onCancel((reason) => {
         if (group.remove(member)) this.#left(group, rows);
         reject(reason);
@@ -111,13 +111,14 @@ export class Batcher {
         continue;
       }
       const maxRows = Math.min(rowLimit(first.request, first.rows, this.options), Math.floor(group.ceiling.rows));
+      // Until a solo call has shown what a reply looks like, all go alone, each when the policy would send a call.
       const isProbe = !group.evidence.allowsSharing(first.request.signature);
-      const decision = this.#decide(group, isProbe ? first.rows : maxRows, now);
+      const decision = this.#decide(group, maxRows, now);
       if ('waitUntil' in decision) {
         this.#wake(Math.max(decision.waitUntil, now + 0.01), now);
         return;
       }
-      const members = this.#take(group, isProbe ? 0 : Math.min(decision.rows, maxRows), this.options.maxBytes, now);
+      const members = this.#take(group, isProbe ? 0 : Math.min(decision.size, maxRows), this.options.maxBytes, now);
       this.#send(group, members, isProbe ? 'probe' : this.#draining ? 'drain' : decision.send);
     }
   }
@@ -126,25 +127,25 @@ export class Batcher {
   #oldest(): Group | undefined {
     let oldest: Group | undefined;
     for (const group of this.#waiting) {
-      if (!group.probing && (!oldest || group.members[0]!.arrival < oldest.members[0]!.arrival)) oldest = group;
+      if (!oldest || group.members[0]!.arrival < oldest.members[0]!.arrival) oldest = group;
     }
     return oldest;
   }
 
   #decide(group: Group, maxRows: number, now: number): Decision {
     if (this.#callsInFlight >= this.options.maxInFlight) return { waitUntil: Infinity };
-    if (this.#draining) return { send: 'slot_free', rows: maxRows };
+    if (this.#draining) return { send: 'slot_free', size: maxRows };
     const first = group.members[0]!;
     return this.options.policy.decide({
       now,
-      rows: group.rows,
+      size: group.rows,
       callers: group.members.length,
       oldestArrival: first.arrival,
       deadline: first.context.deadline,
-      maxRows,
-      queuedRows: this.#queuedRows,
+      maxSize: maxRows,
+      queuedSize: this.#queuedRows,
       callsInFlight: this.#callsInFlight,
-      rowsInFlight: this.#rowsInFlight,
+      sizeInFlight: this.#rowsInFlight,
     });
   }
 
@@ -163,11 +164,11 @@ export class Batcher {
     const rows = members.reduce((sum, member) => sum + member.rows, 0);
     this.#callsInFlight++;
     this.#rowsInFlight += rows;
-    if (reason === 'probe') group.probing = true;
+
     void this.#runner.run(group, members, reason).then(() => {
       this.#callsInFlight--;
       this.#rowsInFlight -= rows;
-      if (reason === 'probe') group.probing = false;
+
       this.#dispatch();
     });
   }

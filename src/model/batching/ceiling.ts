@@ -11,6 +11,11 @@ export class Ceiling {
     if (2 * rows >= this.rows) this.rows *= GROWTH;
   }
 
+  /** An overload makes calls of any size late, and smaller ones would make that worse. So only a new size is blamed. */
+  timedOut(rows: number): void {
+    if (rows > this.#proven) this.refused(rows);
+  }
+
   /** A call failed whose members then all succeeded. At a size that has worked before, once may be chance. */
   refused(rows: number): void {
     if (rows > this.#proven) this.rows = Math.min(this.rows, Math.max(this.#proven, Math.ceil(rows / 2)));

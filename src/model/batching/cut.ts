@@ -1,5 +1,6 @@
 import { mapLimited } from '../../core/concurrency.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
+import type { Traits } from '../../core/replica.js';
 import type { BoundLayer } from '../../core/service.js';
 import { needing } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
@@ -29,7 +30,7 @@ export function rowLimit(request: InferRequest, rows: number, { maxRows, maxByte
 }
 
 /** Cuts up a request that is above the config's or the backend's limit, and rejoins the answers. */
-export function cut(limits: CallLimits): BoundLayer {
+export function cut(limits: CallLimits, traits: Pick<Traits, 'likenessOf'> = {}): BoundLayer {
   // The backend's own limit is no reason to parse: a relayed body that it refuses is bound, and then cut.
   return needing(limits === NO_LIMITS ? 'nothing' : 'rows', (next) => (request, context) => {
     if (limits === NO_LIMITS && request.maxRows === undefined) return next(request, context);
@@ -39,8 +40,12 @@ export function cut(limits: CallLimits): BoundLayer {
 
     const { signature } = request;
     const pieces = piecesOf(rows, limit, signature);
-    const requests = pieces.map(([start, end]) => sliceRequest(request, start, end));
-    if (requests.some(({ carriage, inputs }) => carriage && !carriage.isAlike(inputs))) return next(request, context);
+    const requests = typedAlike(
+      request,
+      pieces.map(([start, end]) => sliceRequest(request, start, end)),
+      traits,
+    );
+    if (!requests) return next(request, context);
     return mapLimited(requests, FAN_OUT, (piece) => next(piece, context)).then((parts) => {
       const joinable = parts.every(
         (part, at) =>
@@ -51,6 +56,21 @@ export function cut(limits: CallLimits): BoundLayer {
       return joinable ? joinResponses(parts, signature) : next(request, context);
     });
   });
+}
+
+/** The pieces, unless a server that types each column by its contents would take them for other than the whole. */
+function typedAlike(
+  whole: InferRequest,
+  pieces: InferRequest[],
+  { likenessOf }: Pick<Traits, 'likenessOf'>,
+): InferRequest[] | undefined {
+  const { carriage } = whole;
+  if (carriage) return pieces.every(({ inputs }) => carriage.isAlike(inputs)) ? pieces : undefined;
+  if (whole.likeness === undefined || !likenessOf) return pieces;
+  const likeness = likenessOf(pieces[0]!);
+  return pieces.every((piece) => likenessOf(piece) === likeness)
+    ? pieces.map((piece) => ({ ...piece, likeness }))
+    : undefined;
 }
 
 /** Unless the rows are vouched for, the pieces differ in size, or an output of constant length could pass for rows. */

@@ -21,8 +21,7 @@ export class Group {
   members: Member[] = [];
   rows = 0;
   evidence: Evidence;
-  /** A solo call is out to find whether this key can be batched, and the rest wait for its answer. */
-  probing = false;
+
   pausedUntil = -Infinity;
   readonly ceiling = new Ceiling();
 

@@ -95,7 +95,9 @@ export class Runner {
     } catch (caught) {
       context.memory.close();
       const wasNobodysFault = await this.#recover(group, members, toGatewayError(caught), successes);
-      if (wasNobodysFault && !context.cancellation.reason) group.ceiling.refused(rows);
+      const { reason } = context.cancellation;
+      if (reason?.code === 'deadline') group.ceiling.timedOut(rows);
+      else if (wasNobodysFault && !reason) group.ceiling.refused(rows);
       return wasNobodysFault;
     }
     context.memory.close();
@@ -144,7 +146,7 @@ export class Runner {
       this.#loneFailures = 0;
       return response;
     } finally {
-      this.policy.finished({ startedAt, finishedAt: this.clock.now(), rows, callers: members.length, ok });
+      this.policy.finished({ startedAt, finishedAt: this.clock.now(), size: rows, callers: members.length, ok });
       endSpan?.();
     }
   }

@@ -2,6 +2,7 @@ import { GONE } from '../../core/cancellation.js';
 import { deferred } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
 import { sequenceIn } from '../../core/inference.js';
+import { isExhaustion } from '../../core/memory/budget.js';
 import type { StreamMethod } from '../../protocols/grpc.js';
 import type { Call } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
@@ -11,6 +12,8 @@ import type { Wire } from './wire.js';
 
 /** Enough for one stream to fill a batch. Past it, the stream is not read until a reply has been taken. */
 const MAX_IN_FLIGHT = 64;
+/** Likewise for its messages' part of the budget. Each is held several times over on its way. */
+const STREAM_SHARE = 1 / 16;
 
 export const DRAINING = new GatewayError('unavailable', 'the gateway is shutting down; open the stream again');
 
@@ -44,10 +47,11 @@ export class InferenceStream {
       this.#isBetweenMessages = false;
       await this.#accept();
       this.#isBetweenMessages = true;
-      while (
-        !this.#ending &&
-        (this.#replies.length >= MAX_IN_FLIGHT || this.#bytesInFlight >= runtime.deployment.settings.server.maxBodySize)
-      ) {
+      const maxBytes = Math.min(
+        runtime.deployment.settings.server.maxBodySize,
+        runtime.env.budget.limit * STREAM_SHARE,
+      );
+      while (!this.#ending && (this.#replies.length >= MAX_IN_FLIGHT || this.#bytesInFlight >= maxBytes)) {
         await wire.pauseFor(this.#replies[0]!, runtime.env.budget).catch((error: GatewayError) => {
           this.#ending = error;
         });
@@ -88,11 +92,10 @@ export class InferenceStream {
         }
       },
       refuse: (error) => {
-        if (size !== undefined) return inference.refuse(error);
-        // After part of a message, nothing says where the next begins.
-        this.#ending = error;
+        const isOfOneMessage = size !== undefined || isExhaustion(error);
+        if (!isOfOneMessage) this.#ending = error;
         arrival.resolve();
-        return refusal(error);
+        return isOfOneMessage ? inference.refuse(error) : refusal(error);
       },
       onDelivered(listener) {
         release = listener;

@@ -33,6 +33,10 @@ const DEADLINE_SLACK_MS = 25;
 /** How long a caller who has its status may go on sending. */
 const LINGER_MS = 1_000;
 
+/** A stream pauses when memory is short, and should not be ended for that. So only a crowd of them has to pay. */
+const MAX_PAUSED_FREE = 32;
+let pausedFree = 0;
+
 /** The server's side of one gRPC call. */
 export class Wire {
   readonly header: HeaderLookup = (name) => this.headers[name];
@@ -96,8 +100,10 @@ export class Wire {
   /** Reads nothing until `event`. What the caller may send meanwhile has to be paid for. */
   async pauseFor(event: Promise<unknown>, budget: Budget): Promise<void> {
     const memory = new Account(budget);
-    memory.take(WINDOW_BYTES);
-    await event.finally(() => memory.close());
+    const isFree = pausedFree < MAX_PAUSED_FREE;
+    if (isFree) pausedFree++;
+    else memory.take(WINDOW_BYTES);
+    await event.finally(() => (isFree ? pausedFree-- : memory.close()));
   }
 
   /** Resolves once the message has left, or never will. The first one brings the reply's headers. */

@@ -1,6 +1,6 @@
 import type { RequestListener, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { getRequestListener } from '@hono/node-server';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
 import type { Runtime } from '../../runtime/runtime.js';
@@ -38,7 +38,7 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
   const app: App = new Hono();
   const handle = createHandler(runtime, offload, port);
   const toProtocols = async (c: Context) => toResponse(await handle(fromRequest(c)));
-  const isMounted = (target: string) => routerOf(runtime.deployment, port).isMounted(target.split('?', 1)[0]!);
+  const isMounted = (path: string) => routerOf(runtime.deployment, port).isMounted(path);
   if (port === undefined) {
     // What the config puts at a path comes before the gateway's own page there.
     app.use((c, next) => (isMounted(new URL(c.req.url).pathname) ? toProtocols(c) : next()));
@@ -51,7 +51,7 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
 
   // The protocols' routes skip the app, whose Request, router and Response are a large part of a small call's cost.
   const onRequest: RequestListener = (incoming, outgoing) => {
-    if (!PROTOCOL_PATH.test(incoming.url!) && !isMounted(incoming.url!)) return void throughApp(incoming, outgoing);
+    if (!PROTOCOL_PATH.test(incoming.url!)) return void throughApp(incoming, outgoing);
     const ending = new Ending(incoming, outgoing);
     handle({
       method: incoming.method!,
@@ -83,13 +83,15 @@ function send(reply: HttpReply, outgoing: ServerResponse): void {
   else outgoing.end(body.toString('latin1'), 'latin1');
 }
 
-function fromRequest({ req: { raw } }: Context): HttpInput {
+function fromRequest({ req: { raw }, env }: Context): HttpInput {
+  const { incoming, outgoing } = (env ?? {}) as Partial<HttpBindings>;
   const { pathname, search } = new URL(raw.url);
   return {
     method: raw.method,
     target: pathname + search,
     headers: Object.fromEntries(raw.headers),
     body: raw.body ? Readable.fromWeb(raw.body) : undefined,
+    onDelivered: incoming && outgoing && new Ending(incoming, outgoing).listen,
     onAbort: (listener) => (raw.signal.aborted ? listener() : raw.signal.addEventListener('abort', listener)),
   };
 }

@@ -38,6 +38,8 @@ export interface Errand extends Pick<Context, 'forwarded' | 'trace'> {
 }
 
 export type MainCalls = {
+  /** A task's body is now part of the thread's heap. */
+  taken(id: number): void;
   admit(deployment: number, model: string, place: number, bytes: number): void;
   leave(place: number): void;
   send(deployment: number, model: string, id: number, parcel: Parcel, errand: Errand): Promise<Receipt>;

@@ -15,38 +15,42 @@ function heapBytes(): number {
 
 /** This thread holds nothing but requests, so what they take of the budget is measured and not estimated. */
 export class HeapMeter {
-  readonly #baseline = heapBytes();
+  /** Code and caches. */
+  #baseline = heapBytes();
   /** What was in use after the last collection. */
   #live = 0;
 
   constructor(private readonly budget: Budget) {}
 
-  /** Throws where `more` bytes do not fit. `loneBody` is given where one task has this thread to itself. */
-  check(more: number, loneBody: number | undefined): void {
-    this.#publish();
+  /** Throws where `more` bytes do not fit. */
+  check(more: number): void {
+    this.publish();
     if (!this.budget.refusal(Infinity, more)) return;
     this.#collect();
-    const refusal = this.budget.refusal(
-      loneBody === undefined ? 0 : loneBody + this.#live,
-      more + HEADROOM * this.#live,
-    );
+    const refusal = this.budget.refusal(0, more + HEADROOM * this.#live);
     if (refusal) throw refusal;
   }
 
-  /** After a task, so that its garbage does not keep the main thread's callers out. */
+  /** After a task, so that its garbage does not keep the main thread's callers out. With no task, nothing is a request's. */
   tidy(isIdle: boolean): void {
-    if (this.#publish() > (isIdle ? SLACK_BYTES : 1.5 * this.#live + 2 * SLACK_BYTES)) this.#collect();
+    if (this.publish() > (isIdle ? SLACK_BYTES : 1.5 * this.#live + 2 * SLACK_BYTES)) {
+      this.#collect();
+      if (isIdle) [this.#baseline, this.#live] = [heapBytes(), 0];
+    }
+    if (isIdle) this.budget.parts[Holder.threadHeap] = 0;
   }
 
   #collect(): void {
     // Buffers are freed in the background, and the second collection waits for that.
     collectGarbage();
     collectGarbage();
-    this.#live = this.#publish();
+    this.#live = this.publish();
   }
 
-  #publish(): number {
-    const bytes = Math.max(0, heapBytes() - this.#baseline);
+  publish(): number {
+    const used = heapBytes();
+    this.#baseline = Math.min(this.#baseline, used);
+    const bytes = used - this.#baseline;
     this.budget.parts[Holder.threadHeap] = bytes;
     return bytes;
   }

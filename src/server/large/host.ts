@@ -12,6 +12,8 @@ import { giveAway } from './cargo.js';
 /** Does for the thread what only the main one can: it has the queues, the connections, the metrics and the log. */
 export class Host {
   readonly deployments = new Map<number, Deployment>();
+  /** By task: what pays for its body until the thread has that, whenever its caller leaves. */
+  readonly bodies = new Map<number, Account>();
   readonly #places = new Map<number, () => void>();
   readonly #sends = new Map<number, Cancellation>();
 
@@ -23,6 +25,10 @@ export class Host {
   }
 
   readonly calls: MainCalls = {
+    taken: (id) => {
+      this.bodies.get(id)?.close();
+      this.bodies.delete(id);
+    },
     admit: (deployment, model, place, bytes) => {
       this.#places.set(place, this.#bounds(deployment, model).admit(bytes) as () => void);
     },

@@ -3,7 +3,7 @@ import type { Environment } from '../../backends/environment.js';
 import type { Settings } from '../../config/schema.js';
 import { deferred, sharedIntegers } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
-import { Account, Holder } from '../../core/memory/budget.js';
+import { Account, Holder, isExhaustion, neverFits } from '../../core/memory/budget.js';
 import type { Trace } from '../../core/service.js';
 import { timedOut } from '../../model/layers/deadline.js';
 import type { Call, Outcome } from '../../runtime/call.js';
@@ -55,6 +55,7 @@ class Thread {
   readonly #numbers = new WeakMap<Deployment, number>();
   #nextId = 0;
   #tasks = 0;
+  #begun = 0;
   #idle: NodeJS.Timeout | undefined;
 
   constructor(
@@ -106,19 +107,25 @@ class Thread {
       this.#channel.tell('cancel', id, reason);
       outcome.reject(reason);
     });
-    // The body is paid for until the thread is through with it, whenever its caller leaves.
-    const held = new Account(this.env.budget);
+    const { budget } = this.env;
+    const isFirst = this.#tasks === 1;
+    const begun = ++this.#begun;
     try {
-      const size = bytesIn(task);
+      const held = new Account(budget);
       call.memory.keep(0);
-      held.take(size);
+      held.take(bytesIn(task));
+      this.#host.bodies.set(id, held);
       giveAway(task.body);
-      const serve = async () =>
-        this.#channel.call('serve', this.#numberOf(deployment), id, task, trace, this.env.budget.limit);
+      const serve = async () => this.#channel.call('serve', this.#numberOf(deployment), id, task, trace, budget.limit);
       serve()
-        .finally(() => held.close())
+        .finally(() => this.#host.calls.taken(id))
         .then(outcome.resolve, outcome.reject);
-      return await outcome.promise;
+      const result = await outcome.promise;
+      // Its parts are spread over both threads, so only here does it show that it had the memory to itself.
+      const wasAlone = isFirst && begun === this.#begun && budget.parts[Holder.main]! < budget.limit / 16;
+      return wasAlone && isExhaustion(result.failure)
+        ? { ...result, reply: undefined, failure: neverFits(budget.limit) }
+        : result;
     } finally {
       stopTimer();
       Atomics.sub(wanted, 0, 1);

@@ -24,12 +24,12 @@ const { budgetParts, cancelled, wanted } = workerData as Shared;
 const budget = new Budget(0, budgetParts, Holder.thread);
 const heap = new HeapMeter(budget);
 const twins = new Map<number, Promise<Deployment>>();
-const tasks = new Map<number, { readonly cancellation: Cancellation; readonly bytes: number }>();
+const tasks = new Map<number, Cancellation>();
 let lastOpened: Promise<unknown> = Promise.resolve();
 
 setMeter((bytes) => {
   if (tasks.size > 0 && Atomics.load(wanted, 0) === 0) throw GONE;
-  heap.check(bytes, tasks.size === 1 ? [...tasks.values()][0]!.bytes : undefined);
+  heap.check(bytes);
 });
 
 async function handlerOf(task: Task, deployment: Deployment): Promise<Handler<Status>> {
@@ -49,7 +49,9 @@ const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
   async serve(deploymentId, id, task, trace, maxMemory) {
     const early = new Cancellation();
     budget.limit = maxMemory;
-    tasks.set(id, { cancellation: early, bytes: task.body.length });
+    tasks.set(id, early);
+    heap.publish();
+    main.tell('taken', id);
     try {
       const deployment = await twins.get(deploymentId)!;
       const handler = await handlerOf(task, deployment);
@@ -62,7 +64,7 @@ const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
       setImmediate(() => heap.tidy(tasks.size === 0));
     }
   },
-  cancel: (id, reason) => tasks.get(id)?.cancellation.cancel(reason),
+  cancel: (id, reason) => tasks.get(id)?.cancel(reason),
 
   // Not an exit, which would abort the process if an image were being decoded.
   end() {

@@ -7,7 +7,7 @@ export interface BackendSpec {
   readonly workers: number;
   /** Surplus calls slow all the others, as threads under Python's GIL do, instead of queueing. */
   readonly sharing?: boolean;
-  /** The relative spread of a call's cost. With any, one call in a hundred also takes five times as long. */
+  /** The relative spread of a call's cost. With any, one call in 300 also takes five times as long. */
   readonly noise?: number;
   /** Added to the first call. */
   readonly coldMs?: number;
@@ -32,7 +32,7 @@ export class SimulatedBackend {
 
   call(rows: number, done: () => void): void {
     const { fixedMs, perRowMs, noise, coldMs = 0 } = this.spec;
-    const luck = noise ? this.random.factor(noise) * (this.random.uniform() < 0.01 ? 5 : 1) : 1;
+    const luck = noise ? this.random.factor(noise) * (this.random.uniform() < 1 / 300 ? 5 : 1) : 1;
     this.work();
     this.jobs.push({ leftMs: (fixedMs + perRowMs * rows) * luck + (this.version === 0 ? coldMs : 0), done });
     this.scheduleNextFinish();

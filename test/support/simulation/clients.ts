@@ -33,3 +33,11 @@ export function bursty(size: number, everyMs: number): Clients {
     burst();
   };
 }
+
+/** One load until `atMs`, and from then on another as well. */
+export function stepUp(before: Clients, atMs: number, added: Clients): Clients {
+  return (request, timeline, random) => {
+    before(request, timeline, random);
+    timeline.after(atMs, () => added(request, timeline, random));
+  };
+}

@@ -19,10 +19,10 @@ export class FixedPolicy implements BatchPolicy {
   decide(state: QueueState): Decision {
     const { rows, waitMs, inFlight } = this.settings;
     if (state.callsInFlight >= inFlight) return { waitUntil: Infinity };
-    if (state.rows >= rows) return { send: 'full', rows };
+    if (state.size >= rows) return { send: 'full', size: rows };
     // Counting from the free slot lets a fixed wait gather looping clients too.
     const waitUntil = Math.max(state.oldestArrival, this.freeSince) + waitMs;
-    return state.now >= waitUntil ? { send: 'waited', rows } : { waitUntil };
+    return state.now >= waitUntil ? { send: 'waited', size: rows } : { waitUntil };
   }
 
   started(): void {

@@ -46,7 +46,7 @@ export class SimulatedGateway {
   request(end: (answered: boolean) => void): void {
     this.spend(REQUEST_CPU_MS, () => {
       this.queue.push({ arrival: this.timeline.now, end });
-      this.policy.arrived(this.timeline.now, 1);
+      this.policy.arrived(this.timeline.now);
       if (this.turnPending) return;
       this.turnPending = true;
       this.spend(0, () => {
@@ -68,16 +68,16 @@ export class SimulatedGateway {
     while (queue.length > 0) {
       const decision = this.policy.decide({
         now,
-        rows: queue.length,
+        size: queue.length,
         callers: queue.length,
         oldestArrival: queue[0]!.arrival,
         deadline: queue[0]!.arrival + this.timeoutMs,
-        maxRows: MAX_ROWS,
-        queuedRows: queue.length,
+        maxSize: MAX_ROWS,
+        queuedSize: queue.length,
         callsInFlight: this.callsInFlight,
-        rowsInFlight: this.rowsInFlight,
+        sizeInFlight: this.rowsInFlight,
       });
-      if ('send' in decision) this.send(queue.splice(0, Math.max(1, decision.rows)), decision.send);
+      if ('send' in decision) this.send(queue.splice(0, Math.max(1, decision.size)), decision.send);
       else {
         this.wake(decision.waitUntil);
         return;
@@ -109,7 +109,7 @@ export class SimulatedGateway {
       this.callsInFlight--;
       this.rowsInFlight -= rows;
       this.repliedAt = finishedAt;
-      this.policy.finished({ startedAt, finishedAt, rows, callers: rows, ok: true });
+      this.policy.finished({ startedAt, finishedAt, size: rows, callers: rows, ok: true });
       this.dispatch();
       for (const { arrival, end } of callers) {
         this.spend(REQUEST_CPU_MS, () => end(finishedAt <= arrival + this.timeoutMs));

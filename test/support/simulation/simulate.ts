@@ -9,8 +9,10 @@ export interface Scenario {
   readonly backend: BackendSpec;
   readonly clients: Clients;
   readonly durationMs: number;
-  /** Nothing before this time is counted. */
+  /** No request that is sent before this time is counted. */
   readonly warmUpMs?: number;
+  /** Only this many requests are counted, the first to be sent. */
+  readonly first?: number;
   readonly timeoutMs?: number;
   readonly change?: { readonly atMs: number; readonly backend: BackendSpec };
   readonly seed?: number;
@@ -37,11 +39,13 @@ export function simulate(policy: BatchPolicy, scenario: Scenario): Outcome {
   const gateway = new SimulatedGateway(policy, backend, timeoutMs, timeline, stream(1));
   const latencies: number[] = [];
   let expired = 0;
+  let sent = 0;
 
   const request = (ended?: () => void): void => {
     const sentAt = timeline.now;
+    const isCounted = ++sent <= (scenario.first ?? Infinity);
     gateway.request((answered) => {
-      if (timeline.now >= warmUpMs) {
+      if (isCounted && sentAt >= warmUpMs) {
         if (answered) latencies.push(timeline.now - sentAt);
         else expired++;
       }

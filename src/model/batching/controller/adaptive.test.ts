@@ -19,15 +19,15 @@ class Script {
   arrive(callers: number) {
     for (let i = 0; i < callers; i++) {
       this.arrivals.push(this.now);
-      this.policy.arrived(this.now, 1);
+      this.policy.arrived(this.now);
     }
   }
 
   decide(state: Partial<QueueState> = {}) {
     const { now, callsInFlight, rowsInFlight } = this;
     const rows = this.arrivals.length;
-    const queue = { rows, callers: rows, queuedRows: rows, oldestArrival: this.arrivals[0]!, deadline: Infinity };
-    return this.policy.decide({ now, callsInFlight, rowsInFlight, maxRows: 256, ...queue, ...state });
+    const queue = { size: rows, callers: rows, queuedSize: rows, oldestArrival: this.arrivals[0]!, deadline: Infinity };
+    return this.policy.decide({ now, callsInFlight, sizeInFlight: rowsInFlight, maxSize: 256, ...queue, ...state });
   }
 
   /** When the policy asks to be woken; NaN if it sends. */
@@ -47,12 +47,13 @@ class Script {
       this.now = startedAt + tookMs;
       this.callsInFlight--;
       this.rowsInFlight -= rows;
-      this.policy.finished({ startedAt, finishedAt: this.now, rows, callers: rows, ok });
+      this.policy.finished({ startedAt, finishedAt: this.now, size: rows, callers: rows, ok });
     };
   }
 
   /** Ten clients that come back 6 ms after each reply. Ends just after a reply. */
   loop() {
+    this.policy.model.theory = { fixedMs: CALL_MS, unitMs: 0, workers: 1, shares: false };
     for (let round = 0; round < 5; round++) {
       this.now += 6;
       this.arrive(10);
@@ -63,16 +64,25 @@ class Script {
 }
 
 describe('a cold model', () => {
-  it('sends its first caller at once, and lets those who arrive meanwhile share the next call', () => {
+  it('sends callers as they come, however long the first takes', () => {
     const script = new Script();
-    script.arrive(1);
-    expect(script.decide()).toMatchObject({ send: 'idle' });
-    const end = script.start();
-    script.now = 300;
-    script.arrive(40);
-    expect(script.waitUntil()).toBeGreaterThan(500);
-    end(500);
-    expect(script.decide()).toEqual({ send: 'slot_free', rows: 256 });
+    for (let caller = 0; caller < 50; caller++) {
+      script.now += 30;
+      script.arrive(1);
+      expect(script.decide()).toHaveProperty('send');
+      script.start();
+    }
+  });
+
+  it('tries merging on a small share of the callers who come together', () => {
+    const script = new Script();
+    script.arrive(64);
+    const sizes = [];
+    for (let left = 64; left > 0; left -= sizes.at(-1)) {
+      sizes.push(script.decide({ size: left, callers: left, queuedSize: left }).size);
+      script.policy.started(0, sizes.at(-1));
+    }
+    expect([Math.max(...sizes), sizes.filter((size) => size > 1).length]).toEqual([2, 4]);
   });
 
   it('forgets a slow first call', () => {
@@ -81,6 +91,7 @@ describe('a cold model', () => {
       script.arrive(1);
       script.start()(ms);
     }
+    script.policy.model.review(script.now);
     expect(script.policy.estimate.fixedMs).toBeCloseTo(CALL_MS);
   });
 });
@@ -151,13 +162,13 @@ describe('waiting for callers to return', () => {
   it('does not keep another group waiting', () => {
     const script = new Script().loop();
     script.arrive(1);
-    expect(script.decide({ queuedRows: 2 })).toHaveProperty('send');
+    expect(script.decide({ queuedSize: 2 })).toHaveProperty('send');
   });
 
   it('does not hold a full batch', () => {
     const script = new Script().loop();
     script.arrive(4);
-    expect(script.decide({ maxRows: 4 })).toEqual({ send: 'full', rows: 4 });
+    expect(script.decide({ maxSize: 4 })).toEqual({ send: 'full', size: 4 });
   });
 });
 
@@ -181,7 +192,7 @@ describe('with every slot taken', () => {
 
   it('works around a call that hangs', () => {
     const { script } = busy();
-    script.now = script.waitUntil();
+    while (script.now < 1000 && script.waitUntil()) script.now = script.waitUntil();
     expect(script.now).toBeLessThan(1000);
     expect(script.decide()).toHaveProperty('send');
     script.start()();
@@ -204,20 +215,13 @@ describe('with every slot taken', () => {
     expect(script.policy.estimate).toEqual(before);
     expect(script.decide()).toHaveProperty('send');
   });
-
-  it('halves the size after a call that timed out', () => {
-    const { script, end } = busy();
-    end(2000, false);
-    script.arrive(9);
-    expect(script.decide()).toMatchObject({ rows: 5 });
-  });
 });
 
 it('stays finite on a clock too coarse to time a call', () => {
   const script = new Script();
   for (let i = 0; i < 200; i++) {
     script.arrive(1 + (i % 3));
-    expect(script.decide()).toMatchObject({ rows: expect.toSatisfy((rows) => Number.isInteger(rows) && rows >= 1) });
+    expect(script.decide()).toMatchObject({ size: expect.toSatisfy((rows) => Number.isInteger(rows) && rows >= 1) });
     script.start()(0);
   }
   expect(Object.values(script.policy.estimate).every(Number.isFinite)).toBe(true);

@@ -1,130 +1,161 @@
 import type { BatchPolicy, Decision, FinishedCall, PolicyLimits, QueueState } from '../policy.js';
+import { Bursts } from './bursts.js';
 import { CostModel } from './cost-model.js';
-import { type Cost, latencyMs } from './fit.js';
-import { Flights } from './flights.js';
-import { plan } from './plan.js';
 import { Returns } from './returns.js';
-import { ParallelismSearch } from './search.js';
+import { MINOR, sizesFor } from './sizes.js';
+import { expectedMs, MANY } from './theory.js';
+import { Trials } from './trials.js';
 
 /** A timer is rounded up to a whole millisecond and may fire another one late. */
 const TIMER_SLACK_MS = 2;
 /** A call gives up its slot after this many times its expected latency, so that one that hangs stalls no others. */
-const OVERDUE_FACTOR = 6;
-const MIN_OVERDUE_MS = 100;
-const COLD_OVERDUE_MS = 1000;
-/** A coarse clock can report no time at all. */
-const MIN_LATENCY_MS = 0.01;
-/** Room before a deadline for a call that is slower than the mean. */
-const DEADLINE_MARGIN = 1.5;
-const SURVEY_AFTER_CALLERS = 16;
+const OVERDUE = 5;
+/** While there is a worker for everyone, one caller in this many may be in a call of an untried size. */
+const TRIAL_SHARE = 8;
 
-/** Picks batch size, calls in flight and waits from what it has learned of the backend and its callers. */
+/**
+ * Sends callers as they come, unless it has seen that they would only wait at the backend, or that sharing a call
+ * costs them next to nothing.
+ */
 export class AdaptivePolicy implements BatchPolicy {
-  private readonly model = new CostModel();
-  private readonly search = new ParallelismSearch(this.model);
-  private readonly returns = new Returns();
-  private readonly flights = new Flights();
-  private repliedAt = -Infinity;
+  readonly #returns = new Returns();
+  readonly #bursts = new Bursts();
+  readonly #trials: Trials;
+  #sentAt = -Infinity;
+  #repliedAt = -Infinity;
   /** Since when a call could have been sent. */
-  private freeSince = -Infinity;
+  #freeSince = -Infinity;
   /** The arrival of the latest caller to be held for others. */
-  private held: number | undefined;
-  /** Calls too large to finish in time teach the model nothing, so each halves the size until some succeed. */
-  private sizeCeiling = Infinity;
-  /** Whether two callers have been present at once since the latest reply. */
-  private crowded = false;
-  /** How many callers have been answered in such company. */
-  private crowdedCallers = 0;
+  #held: number | undefined;
+  /** What has been sent since the last call of an untried size, less a multiple of that call. */
+  #credit = 0;
+  #isScarce = false;
 
-  constructor(private readonly limits: PolicyLimits) {}
-
-  get estimate(): Cost {
-    return this.model.cost;
+  constructor(
+    private readonly limits: PolicyLimits,
+    readonly model = new CostModel(),
+  ) {
+    this.#trials = new Trials(model);
   }
 
-  arrived(now: number, _rows: number): void {
-    this.returns.arrived(now);
-    if (this.flights.count > 0) this.crowded = true;
+  get estimate(): BatchPolicy['estimate'] {
+    const { theory, recentMs } = this.model;
+    return { fixedMs: recentMs && theory.fixedMs, perRowMs: theory.unitMs, parallelism: theory.workers };
+  }
+
+  arrived(now: number): void {
+    this.#returns.arrived(now);
+    this.#bursts.arrived(now, this.model.flights.all.length === 0);
   }
 
   decide(state: QueueState): Decision {
-    const { now, callsInFlight } = state;
-    const { cost } = this.model;
-    if (callsInFlight >= this.limits.maxInFlight) return { waitUntil: Infinity };
-    if (state.callers > 1 || state.queuedRows > state.rows) this.crowded = true;
+    const { now, callsInFlight, maxSize } = state;
+    const { maxInFlight, targetLatencyMs = Infinity } = this.limits;
+    const { theory, triedSize, recentMs } = this.model;
+    if (callsInFlight >= maxInFlight) return { waitUntil: Infinity };
 
-    this.returns.expire(now);
-    const returning = (this.returns.expected * state.rows) / state.callers;
-    const load = state.queuedRows + state.rowsInFlight + returning;
-    const { slots, share, limit, gather } = plan(cost, load, this.returns, this.search.probe, this.limits);
-    const rows = Math.max(1, Math.min(limit, state.maxRows, Math.ceil(this.sizeCeiling)));
-    const free = slots - callsInFlight + this.flights.overdue(now);
-    const callMs = latencyMs(cost, Math.min(rows, state.rows + returning));
-    const lastChance = state.deadline - DEADLINE_MARGIN * callMs - TIMER_SLACK_MS;
-
-    if (free <= 0) {
-      this.freeSince = Infinity;
-      // One call over the plan may save a caller; more would only feed an overload.
-      const rescue = free === 0 && now + callMs < state.deadline ? lastChance : Infinity;
-      if (now >= rescue) return { send: 'deadline', rows };
-      return { waitUntil: Math.min(rescue, this.flights.nextOverdueAt(now)) };
-    }
-    this.freeSince = Math.min(this.freeSince, now);
-    if (state.rows >= state.maxRows) return { send: 'full', rows };
-    // While another group is waiting, the backend has better things to do than idle for this one.
-    if (gather && returning > 0 && state.rows === state.queuedRows && state.rows < Math.min(share, rows)) {
-      const waitUntil = Math.min(this.holdUntil(state, callMs, free), lastChance);
-      if (now < waitUntil) {
-        this.held = state.oldestArrival;
-        return { waitUntil };
-      }
-    }
-    if (this.held === state.oldestArrival) return { send: now >= lastChance ? 'deadline' : 'waited', rows };
-    return { send: callsInFlight === 0 && state.oldestArrival > this.repliedAt ? 'idle' : 'slot_free', rows };
-  }
-
-  started(now: number, rows: number): void {
-    this.flights.start(now, rows, this.patienceMs(rows));
-    if (this.flights.count >= this.limits.maxInFlight) this.freeSince = Infinity;
-  }
-
-  finished({ startedAt, finishedAt, rows, callers, ok }: FinishedCall): void {
-    const concurrency = this.flights.finish(startedAt, rows, finishedAt);
-    const tookMs = Math.max(finishedAt - startedAt, MIN_LATENCY_MS);
-    if (!ok) {
-      if (tookMs > this.patienceMs(rows)) this.sizeCeiling = Math.min(this.sizeCeiling, Math.max(1, rows / 2));
-      return;
-    }
-    this.sizeCeiling *= 1.25;
-    const crowded = this.crowded || concurrency > 1.1;
-    if (crowded) this.crowdedCallers += callers;
-    this.search.finished({ rows, concurrency, latencyMs: tookMs }, startedAt, finishedAt, crowded && this.surveys);
-    this.crowded = false;
-    this.returns.answered(finishedAt, callers, this.model.cost.fixedMs);
-    this.repliedAt = finishedAt;
-  }
-
-  /** A survey splits batches, which pays only under lasting load and where its findings can change something. */
-  private get surveys(): boolean {
-    const { maxInFlight, targetLatencyMs } = this.limits;
-    return this.crowdedCallers >= SURVEY_AFTER_CALLERS && (maxInFlight > 1 || targetLatencyMs !== undefined);
-  }
-
-  private patienceMs(rows: number): number {
-    const expectedMs = latencyMs(this.model.cost, rows);
-    return expectedMs > 0 ? Math.max(MIN_OVERDUE_MS, OVERDUE_FACTOR * expectedMs) : COLD_OVERDUE_MS;
-  }
-
-  /** When to stop waiting for callers who have not come back. */
-  private holdUntil(state: QueueState, callMs: number, freeSlots: number): number {
-    const { maxWaitMs, targetLatencyMs = Infinity } = this.limits;
-    const until = Math.min(
-      this.repliedAt + Math.min(2 * this.returns.lagMs + 1, this.model.cost.fixedMs),
-      Math.max(this.freeSince, state.oldestArrival) + maxWaitMs - TIMER_SLACK_MS,
+    this.#returns.expire(now);
+    const each = state.size / state.callers;
+    const inBurst = now < this.#bursts.endsAt(theory.fixedMs / 2) ? this.#bursts.expected : 0;
+    const returning = Math.max(this.#returns.expected, inBurst) * each;
+    const slots = Math.min(this.#trials.slots ?? theory.workers, maxInFlight);
+    const share = Math.ceil((state.queuedSize + state.sizeInFlight + returning) / slots);
+    this.#isScarce = share > each;
+    const sizes = sizesFor(theory, {
+      each,
+      share,
+      tried: Math.max(triedSize, each),
+      mayTry: this.#credit >= 0,
+      targetLatencyMs,
+    });
+    // Where the config leaves no further slot, whoever is not in this call has to wait for the whole of it.
+    const isBound = slots === maxInFlight && this.#isScarce && targetLatencyMs === Infinity;
+    const size = Math.max(1, Math.min(maxSize, isBound ? Math.max(share, sizes.wanted) : sizes.wanted));
+    const full = Math.min(
+      maxSize <= 4 * triedSize || size === maxSize ? maxSize : Infinity,
+      isBound ? Infinity : sizes.full,
     );
+    if (state.size >= full && (size >= full || callsInFlight >= slots)) {
+      return {
+        send: callsInFlight === 0 && state.callers === 1 && state.size < maxSize ? 'idle' : 'full',
+        size: Math.max(1, full),
+      };
+    }
+
+    const callMs = theory.fixedMs + theory.unitMs * Math.min(size, state.size + returning);
+    const lastChance = state.deadline - 1.5 * callMs - TIMER_SLACK_MS;
+    const spare = slots - callsInFlight + (callsInFlight >= slots ? this.#overdue(now) : 0);
+    if (spare <= 0) {
+      this.#freeSince = Infinity;
+      // One call over the plan may save a caller; more would only feed an overload.
+      const rescue = spare === 0 && now + callMs < state.deadline ? lastChance : Infinity;
+      return now >= rescue
+        ? { send: 'deadline', size }
+        : { waitUntil: Math.min(rescue, now + 2 * recentMs + TIMER_SLACK_MS) };
+    }
+
+    this.#freeSince = Math.min(this.#freeSince, now);
+    // While another group is waiting, the backend has better things to do than idle for this one.
+    const mayGrow = state.size < size && state.size === state.queuedSize;
+    const until = mayGrow
+      ? Math.min(this.#companyDue(state, slots, share), this.#patience(state, callMs, spare), lastChance)
+      : now;
+    if (now < until) {
+      this.#held = state.oldestArrival;
+      return { waitUntil: until };
+    }
+    if (this.#held === state.oldestArrival) return { send: now >= lastChance ? 'deadline' : 'waited', size };
+    return { send: callsInFlight === 0 && state.oldestArrival > this.#repliedAt ? 'idle' : 'slot_free', size };
+  }
+
+  started(now: number, size: number): void {
+    const { flights, triedSize } = this.model;
+    flights.start(now, size);
+    this.#trials.started(now);
+    this.#sentAt = now;
+    this.#credit = Math.min(0, this.#credit + (size > triedSize ? -TRIAL_SHARE * size : size));
+    if (flights.all.length >= this.limits.maxInFlight) this.#freeSince = Infinity;
+  }
+
+  finished({ startedAt, finishedAt, size, callers, ok }: FinishedCall): void {
+    const { model } = this;
+    const sample = model.flights.finish(startedAt, size, finishedAt);
+    if (!ok) return;
+    if (model.record(sample)) this.#trials.hurry();
+    this.#trials.finished(sample, this.#isScarce && model.theory.workers < Math.min(MANY, this.limits.maxInFlight));
+    this.#returns.answered(finishedAt, callers, model.theory.fixedMs);
+    this.#repliedAt = finishedAt;
+  }
+
+  /** Until when it pays to wait for more callers, although a slot is free. */
+  #companyDue({ size, callsInFlight }: QueueState, slots: number, share: number): number {
+    const { theory, recentMs } = this.model;
+    const { expected, lagMs } = this.#returns;
+    // Calls are spaced a little, and in a trial of fewer slots evenly, so that nobody waits for a whole one.
+    const gapMs = Math.max(MINOR * recentMs, slots < theory.workers && this.#trials.slots ? recentMs / slots / 1.5 : 0);
+    const spaced = callsInFlight > 0 ? this.#sentAt + gapMs - 1 : -Infinity;
+    // Waiting for callers who are on their way saves a fixed cost, which has to be worth more than the wait and a timer's tick.
+    if (!this.#isScarce || size >= share || theory.fixedMs < 1) return spaced;
+    const areBack =
+      expected > 0 && lagMs < 0.75 * theory.fixedMs
+        ? this.#repliedAt + Math.min(2 * lagMs + 1, theory.fixedMs)
+        : -Infinity;
+    return Math.max(spaced, areBack, this.#bursts.endsAt(theory.fixedMs / 2));
+  }
+
+  /** Until when the config allows that. */
+  #patience({ now, oldestArrival }: QueueState, callMs: number, spareSlots: number): number {
+    const { maxWaitMs, targetLatencyMs = Infinity } = this.limits;
+    const until = Math.max(this.#freeSince, oldestArrival) + maxWaitMs;
     // Leaving early is no use if the oldest caller misses the target anyway, or if those left behind then would.
-    const target = state.oldestArrival + targetLatencyMs - callMs;
-    const attainable = state.now <= target && (freeSlots > 1 || 2 * callMs <= targetLatencyMs);
-    return attainable ? Math.min(until, target - TIMER_SLACK_MS) : until;
+    const target = oldestArrival + targetLatencyMs - callMs;
+    const isAttainable = now <= target && (spareSlots > 1 || 2 * callMs <= targetLatencyMs);
+    return (isAttainable ? Math.min(until, target) : until) - TIMER_SLACK_MS;
+  }
+
+  #overdue(now: number): number {
+    const { flights, theory } = this.model;
+    const calls = flights.all.map((flight) => flights.soFar(flight, now));
+    return calls.filter((call) => call.latencyMs > OVERDUE * expectedMs(theory, call) + 20).length;
   }
 }

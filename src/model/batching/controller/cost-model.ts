@@ -1,86 +1,94 @@
-import { type Cell, type Cost, fitCosts, fitParallelism, latencyMs } from './fit.js';
+import { Flights, type Sample } from './flights.js';
+import { bestTheory, expectedMs, MANY, type Theory } from './theory.js';
 
-/** One successful call. */
-export type Sample = Readonly<Omit<Cell, 'weight'>>;
+/** Calls are kept by kind, so that the usual kind cannot crowd out a rare one, and for this many calls' time. */
+const PER_KIND = 4;
+const MEMORY_ROUNDS = 100;
+/** An error of this factor is no noise, if it lasts. */
+const CHANGE = 1.6;
+/** Weighing all theories takes about a millisecond, so it is done less and less often while it finds nothing new. */
+const REVIEW_MS = [1, 1000] as const;
 
-/** A cell averages about this many calls, so that the usual kind of call cannot drown out a probe. */
-const CELL_MEMORY = 24;
-/** A call counts as at most this many times slower than its peers. */
-const OUTLIER = 2;
-/** An error of this factor, over about `DRIFT_MEMORY` calls, means that the backend has changed. */
-const CHANGE = 1.5;
-const DRIFT_MEMORY = 12;
-/** Keeps one or two freak calls from passing for a change. */
-const MAX_SURPRISE = 4;
-const REFIT_EVERY = 16;
+/** Nobody would have to wait, so nobody is held. */
+const NO_EVIDENCE: Theory = { fixedMs: 1, unitMs: 0, workers: MANY, shares: false };
 
-/** Learns what a backend's calls cost. Cells are on logarithmic scales, so there are few of them. */
+/** What is known of a backend. It outlives a reload. */
 export class CostModel {
-  cost: Cost = { fixedMs: 0, perRowMs: 0, parallelism: 1 };
-  private readonly cells = new Map<number, Cell>();
-  private first: { readonly key: number; readonly latencyMs: number } | 'doubted' | undefined;
-  private followed = 0;
-  /** What changes are measured from: `cost` itself follows them too soon to show them. */
-  private reference: Cost | undefined;
-  private drift = 0;
+  readonly flights = new Flights();
+  theory = NO_EVIDENCE;
+  /** How long calls have taken lately, waits at the backend included; 0 until one has ended. */
+  recentMs = 0;
+  /** The largest size of which two calls have been timed. */
+  triedSize = 1;
+  readonly #kinds = new Map<number, Sample[]>();
+  /** It may have paid for connecting and loading, so it stands only until another is much quicker. */
+  #first: Sample | undefined;
+  /** What changes are measured from: `theory` itself follows them too soon to show them. */
+  #settled = this.theory;
+  #largerCalls = 0;
+  #drift = 0;
+  #reviewedAt = -Infinity;
+  #reviewMs: number = REVIEW_MS[0];
 
-  /** Whether calls no longer take as long as they did. */
-  get changed(): boolean {
-    return Math.abs(this.drift) > Math.log(CHANGE);
+  /** Says whether the backend has changed. */
+  record(sample: Sample): boolean {
+    const { size, latencyMs, finishedAt } = sample;
+    if (this.recentMs === 0) this.#first = sample;
+    else if (this.#first && CHANGE * latencyMs < this.#first.latencyMs) this.#forget((each) => each === this.#first);
+    this.recentMs = this.recentMs === 0 ? latencyMs : this.recentMs * (latencyMs / this.recentMs) ** 0.2;
+    this.#remember(sample);
+
+    const error = Math.log(latencyMs / expectedMs(this.#settled, sample));
+    this.#drift += (Math.max(-1, Math.min(error, 1)) - this.#drift) / 6;
+    const isOff = Math.abs(this.#drift) > Math.log(CHANGE);
+    const isLarger = size > this.triedSize && ++this.#largerCalls >= 2;
+    if (isLarger) [this.triedSize, this.#largerCalls] = [size, 0];
+    if (!isLarger && !isOff && finishedAt - this.#reviewedAt < this.#reviewMs) return false;
+    if (this.review(finishedAt) || !isOff) return false;
+
+    // No other theory explains the old calls and the new ones together.
+    const wasAlone = this.theory.unitMs * size >= this.theory.fixedMs;
+    this.#forget((each) => each.finishedAt < finishedAt - 2 * this.recentMs);
+    // Where callers go alone, nothing would show that merging has begun to pay, so it is tried as it was at first.
+    if (wasAlone && this.#drift > 0) [this.theory, this.triedSize] = [NO_EVIDENCE, 1];
+    this.review(finishedAt);
+    this.#settle();
+    return true;
   }
 
-  record({ rows, concurrency, latencyMs }: Sample): void {
-    const key = 64 * Math.round(1.5 * Math.log2(rows + 0.1)) + Math.round(2 * Math.log2(concurrency));
-    // The first call may have paid for connecting and loading, so it stands only until another is much quicker.
-    this.first ??= { key, latencyMs };
-    if (this.first !== 'doubted' && CHANGE * latencyMs < this.first.latencyMs) {
-      this.cells.delete(this.first.key);
-      this.first = 'doubted';
-    }
-    const cell = this.cells.get(key);
-    if (!cell) {
-      this.cells.set(key, { weight: 1, rows, concurrency, latencyMs });
-      return;
-    }
-    // The cell's only call may itself have been the outlier.
-    if (cell.weight <= 1) cell.latencyMs = Math.min(cell.latencyMs, OUTLIER * latencyMs);
-    cell.weight = Math.min(cell.weight + 1, CELL_MEMORY);
-    cell.rows += (rows - cell.rows) / cell.weight;
-    cell.concurrency += (concurrency - cell.concurrency) / cell.weight;
-    cell.latencyMs += (Math.min(latencyMs, OUTLIER * cell.latencyMs) - cell.latencyMs) / cell.weight;
+  /** Says whether another theory has won. */
+  review(now: number): boolean {
+    const before = this.theory;
+    this.#forget(({ finishedAt }) => now - finishedAt > MEMORY_ROUNDS * this.recentMs);
+    const samples = [...this.#kinds.values()].flat();
+    if (samples.length > 0) this.theory = bestTheory(samples, before);
+    const { workers, unitMs, fixedMs } = this.theory;
+    const isNews =
+      workers !== before.workers || Math.abs(Math.log((unitMs * before.fixedMs) / (before.unitMs * fixedMs))) > 0.01;
+    if (isNews || samples.length <= PER_KIND) this.#settle();
+    this.#reviewMs = isNews ? REVIEW_MS[0] : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
+    this.#reviewedAt = now;
+    return isNews;
   }
 
-  /** Keeps the costs up to date after a recorded call. Not for probes, which are there to contradict the model. */
-  follow(sample: Sample): void {
-    if (this.reference) {
-      const ratio = sample.latencyMs / latencyMs(this.reference, sample.rows, sample.concurrency);
-      this.drift += (Math.log(Math.min(Math.max(ratio, 1 / MAX_SURPRISE), MAX_SURPRISE)) - this.drift) / DRIFT_MEMORY;
-    }
-    if (++this.followed < REFIT_EVERY || this.followed % REFIT_EVERY === 0) {
-      this.cost = fitCosts([...this.cells.values()], this.cost);
-      if (this.followed >= REFIT_EVERY) this.reference ??= this.cost;
-    }
+  #settle(): void {
+    this.#settled = this.theory;
+    this.#drift = 0;
   }
 
-  /** Only for when other concurrencies have just been tried: against stale cells any slowdown looks like queueing. */
-  refitParallelism(): void {
-    this.cost = fitParallelism([...this.cells.values()], this.cost);
-    this.reference = undefined;
-    this.drift = 0;
+  #remember(sample: Sample): void {
+    const key = 64 * Math.round(2 * Math.log2(sample.size)) + Math.round(2 * Math.log2(sample.ahead + 1));
+    const kind = this.#kinds.get(key);
+    if (!kind) this.#kinds.set(key, [sample]);
+    else if (kind.push(sample) > PER_KIND) kind.shift();
   }
 
-  /** Lets what comes next outweigh what is known. A cell that no call renews is gone the second time. */
-  fade(): void {
-    for (const [key, cell] of this.cells) {
-      cell.weight /= 5;
-      if (cell.weight < 1) this.cells.delete(key);
-    }
-  }
-
-  forget(): void {
-    this.cells.clear();
-    this.followed = 0;
-    this.reference = undefined;
-    this.drift = 0;
+  #forget(isStale: (sample: Sample) => boolean): void {
+    for (const [key, kind] of this.#kinds)
+      this.#kinds.set(
+        key,
+        kind.filter((sample) => !isStale(sample)),
+      );
+    if (this.#first && isStale(this.#first)) this.#first = undefined;
   }
 }

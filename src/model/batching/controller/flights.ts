@@ -1,50 +1,58 @@
-interface Flight {
-  readonly startedAt: number;
-  readonly rows: number;
-  readonly callMsAtStart: number;
-  readonly overdueAt: number;
+/** One successful call. */
+export interface Sample {
+  readonly size: number;
+  readonly latencyMs: number;
+  /** The calls that were in flight when it began, and their sizes together. */
+  readonly ahead: number;
+  readonly sizeAhead: number;
+  /** The harmonic mean of the number of calls in flight during it, itself included. */
+  readonly company: number;
+  readonly finishedAt: number;
 }
 
-/** The calls in flight: how much company each has had, and which have taken so long that they may never end. */
+interface Flight extends Pick<Sample, 'size' | 'ahead' | 'sizeAhead'> {
+  readonly startedAt: number;
+  readonly shareMsAtStart: number;
+}
+
+/** The calls in flight, oldest first, and the company that each has had. */
 export class Flights {
-  private readonly flights: Flight[] = [];
-  /** The integral of calls in flight over time. */
-  private callMs = 0;
-  private updatedAt = 0;
+  readonly all: Flight[] = [];
+  #size = 0;
+  /** What a call would have had so far of a single worker that all share. */
+  #shareMs = 0;
+  #updatedAt = 0;
 
-  get count(): number {
-    return this.flights.length;
+  start(now: number, size: number): void {
+    this.#advance(now);
+    this.all.push({
+      startedAt: now,
+      size,
+      ahead: this.all.length,
+      sizeAhead: this.#size,
+      shareMsAtStart: this.#shareMs,
+    });
+    this.#size += size;
   }
 
-  /** Patience doubles with each overdue call, so that a backend that has merely slowed down is not flooded. */
-  start(now: number, rows: number, patienceMs: number): void {
-    this.advance(now);
-    const overdueAt = now + patienceMs * 2 ** this.overdue(now);
-    this.flights.push({ startedAt: now, rows, callMsAtStart: this.callMs, overdueAt });
+  finish(startedAt: number, size: number, now: number): Sample {
+    this.#advance(now);
+    const at = this.all.findIndex((flight) => flight.startedAt === startedAt && flight.size === size);
+    this.#size -= size;
+    return this.soFar(this.all.splice(at, 1)[0]!, now);
   }
 
-  /** Returns the mean number of calls in flight during this one, itself included. */
-  finish(startedAt: number, rows: number, now: number): number {
-    this.advance(now);
-    const index = this.flights.findIndex((flight) => flight.startedAt === startedAt && flight.rows === rows);
-    const [flight] = this.flights.splice(Math.max(0, index), 1);
-    return flight && now > startedAt ? Math.max(1, (this.callMs - flight.callMsAtStart) / (now - startedAt)) : 1;
+  /** A call as if it ended now. */
+  soFar({ startedAt, size, ahead, sizeAhead, shareMsAtStart }: Flight, now: number): Sample {
+    this.#advance(now);
+    // A coarse clock can report no time at all.
+    const latencyMs = Math.max(now - startedAt, 0.01);
+    const company = Math.max(1, (now - startedAt) / (this.#shareMs - shareMsAtStart) || 1);
+    return { size, latencyMs, ahead, sizeAhead, company, finishedAt: now };
   }
 
-  overdue(now: number): number {
-    let count = 0;
-    for (const flight of this.flights) if (flight.overdueAt <= now) count++;
-    return count;
-  }
-
-  nextOverdueAt(now: number): number {
-    let next = Infinity;
-    for (const { overdueAt } of this.flights) if (overdueAt > now && overdueAt < next) next = overdueAt;
-    return next;
-  }
-
-  private advance(now: number): void {
-    this.callMs += this.flights.length * (now - this.updatedAt);
-    this.updatedAt = now;
+  #advance(now: number): void {
+    this.#shareMs += (now - this.#updatedAt) / Math.max(1, this.all.length);
+    this.#updatedAt = now;
   }
 }

@@ -4,9 +4,6 @@ const MAX_REPLIES = 256;
 /** A reply's lag is judged by this part of its callers, since a few may never come back. */
 const MOST = 0.8;
 const LAG_MEMORY = 6;
-/** Long enough to see past a burst, and to forget a pause soon. */
-const GAP_MEMORY = 512;
-const MAX_GAP_MS = 200;
 
 interface Reply {
   readonly at: number;
@@ -24,9 +21,7 @@ export class Returns {
   expected = 0;
   /** How long the callers of one reply take to come back. */
   lagMs = Infinity;
-  /** The mean time between arrivals. */
-  gapMs = 1;
-  private arrivedAt = -Infinity;
+
   private horizonMs = MIN_HORIZON_MS;
   private readonly replies: Reply[] = [];
 
@@ -39,8 +34,6 @@ export class Returns {
   }
 
   arrived(now: number): void {
-    this.gapMs += (Math.min(now - this.arrivedAt, MAX_GAP_MS) - this.gapMs) / GAP_MEMORY;
-    this.arrivedAt = now;
     this.expire(now);
     const reply = this.replies.at(-1);
     if (!reply) return;

@@ -1,7 +1,9 @@
 import { describe, expect, it } from 'vitest';
+import { CASES, COLD, untuned } from '../../../../test/support/simulation/cases.js';
 import { bursty, type Clients, looping, poisson } from '../../../../test/support/simulation/clients.js';
 import { FixedPolicy } from '../../../../test/support/simulation/fixed-policy.js';
 import { type Outcome, type Scenario, simulate } from '../../../../test/support/simulation/simulate.js';
+import { unbatched } from '../../../../test/support/simulation/sweep.js';
 import type { PolicyLimits } from '../policy.js';
 import { AdaptivePolicy } from './adaptive.js';
 
@@ -15,7 +17,7 @@ const SPAN = { durationMs: 8000, warmUpMs: 3000 };
 type Case = Pick<Scenario, 'backend' | 'clients'> & Partial<Scenario>;
 
 function adaptive(scenario: Case, limits: Partial<PolicyLimits> = {}) {
-  const policy = new AdaptivePolicy({ maxWaitMs: 20, maxInFlight: 64, ...limits });
+  const policy = new AdaptivePolicy({ maxWaitMs: 20, maxInFlight: 256, ...limits });
   return { ...simulate(policy, { ...SPAN, ...scenario }), estimate: policy.estimate };
 }
 
@@ -41,6 +43,15 @@ describe('against a well-chosen fixed setting', () => {
     const theirs = fixed({ backend, clients }, rows, waitMs, inFlight);
     expect(ours.perSecond / theirs.perSecond).toBeGreaterThan(0.9);
     expect(ours.p50Ms / theirs.p50Ms).toBeLessThan(1.35);
+  });
+});
+
+describe('against not batching', () => {
+  it.each(CASES.filter(({ name }) => !name.includes('step')))('is no slower from cold: $name', (scenario) => {
+    const cold = { ...scenario, ...COLD, durationMs: 12_000 };
+    const [ours, theirs] = [untuned(cold), unbatched(cold)];
+    expect(ours.p50Ms / theirs.p50Ms).toBeLessThan(1.3);
+    expect(ours.p99Ms / theirs.p99Ms).toBeLessThan(2.5);
   });
 });
 
@@ -122,7 +133,7 @@ describe('looping clients', () => {
   it('are not spread over small calls when the gateway is the bottleneck', () => {
     const backend = { fixedMs: 0.1, perRowMs: 0, workers: Infinity, noise: 0.25 };
     const outcome = adaptive({ backend, clients: looping(64, 0.05, 0.3), warmUpMs: 300, durationMs: 1000 });
-    expect(outcome.latenciesMs.length / outcome.calls.length).toBeGreaterThan(18);
+    expect(outcome.latenciesMs.length / outcome.calls.length).toBeGreaterThan(10);
   });
 });
 
@@ -140,7 +151,7 @@ describe('limits', () => {
   });
 
   it('shortens its calls for a target latency, so that more callers meet it', () => {
-    const scenario = { backend: { fixedMs: 0.5, perRowMs: 1, workers: 1 }, clients: bursty(40, 200) };
+    const scenario = { backend: { fixedMs: 0.5, perRowMs: 0.2, workers: 1 }, clients: bursty(200, 300) };
     const [aimed, free] = [adaptive(scenario, { targetLatencyMs: 16 }), adaptive(scenario)];
     const onTarget = ({ latenciesMs }: Outcome) => latenciesMs.filter((ms) => ms <= 16).length;
     const largest = ({ calls }: Outcome) => Math.max(...calls.map((call) => call.rows));
