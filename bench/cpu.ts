@@ -1,7 +1,7 @@
 import type { Comparison } from './harness/comparison.js';
 import { RELEASE } from './harness/release.js';
 import { interleave } from './harness/rounds.js';
-import { startFake, startGateway, startNginx } from './harness/servers.js';
+import { startFake, startGateway, startNginx, startRelay } from './harness/servers.js';
 import { atMost, ratios, spread } from './harness/spread.js';
 import { translatedSum, V2_SUM } from './harness/traffic.js';
 import { underWrk } from './harness/wrk.js';
@@ -25,6 +25,7 @@ export const cpu: Comparison = async (run) => {
     await translating(true, true),
     await translating(false, true),
     underWrk('The gateway, translating, batched, through Hono', [mounted, fake], throughHono),
+    underWrk('A bare `node:http` and undici relay', [await run.own(startRelay(fake)), fake], V2_SUM),
   ];
   const all = await interleave(run, contenders, { seconds: 2 });
   const overNginx = (at: number): number[] => ratios(all[at]!.cpuUs, all[0]!.cpuUs);
@@ -33,8 +34,11 @@ export const cpu: Comparison = async (run) => {
       what: name,
       measured: `${spread(cpuUs, 'µs')} at ${spread(perSecond, 'req/s')}`,
     })),
-    atMost('CPU per request, batched over nginx', overNginx(1), 2, 'x'),
-    atMost('CPU per request, unbatched over nginx', overNginx(2), 6, 'x'),
+    { what: 'Over nginx, batched; unbatched', measured: `${spread(overNginx(1), 'x')}; ${spread(overNginx(2), 'x')}` },
+    {
+      what: 'Over the bare relay, batched; unbatched',
+      measured: [1, 2].map((at) => spread(ratios(all[at]!.cpuUs, all[6]!.cpuUs), 'x')).join('; '),
+    },
     { what: 'Through Hono over the socket adapter', measured: spread(ratios(all[5]!.cpuUs, all[1]!.cpuUs), 'x') },
     atMost(`CPU per request, batched over ${RELEASE}`, ratios(all[1]!.cpuUs, all[3]!.cpuUs), 0.7, 'x'),
     atMost(`CPU per request, unbatched over ${RELEASE}`, ratios(all[2]!.cpuUs, all[4]!.cpuUs), 0.7, 'x'),

@@ -5,9 +5,10 @@ import { loadSync, type ServiceDefinition } from '@grpc/proto-loader';
 import { freePorts, type Peer, startTriton } from '../test/interop/peers/index.js';
 import type { Comparison, Row } from './harness/comparison.js';
 import { loop } from './harness/loop.js';
+import { RELEASE } from './harness/release.js';
 import { type Contender, interleave } from './harness/rounds.js';
 import { startGateway } from './harness/servers.js';
-import { ratios, spread } from './harness/spread.js';
+import { atMost, ratios, spread } from './harness/spread.js';
 import { bytesOf } from './harness/traffic.js';
 
 const PROTO = fileURLToPath(new URL('../proto/inference.proto', import.meta.url));
@@ -39,10 +40,11 @@ function caller(client: Client): () => Promise<void> {
 
 export const grpc: Comparison = async (run) => {
   const triton = await run.own(startTriton({ models: ['double'] }));
-  const { grpcPort } = await freePorts('grpcPort');
+  const { grpcPort, oldPort } = await freePorts('grpcPort', 'oldPort');
   const backend = { type: 'v2-grpc', url: `grpc://${triton.grpcUrl}` } as const;
   const proxy = await run.own(startGateway(backend, { double: {} }, { grpcPort }));
-  const channels = [triton.grpcUrl, `127.0.0.1:${grpcPort}`].map(
+  const old = await run.own(startGateway(backend, { double: {} }, { grpcPort: oldPort, released: true }));
+  const channels = [triton.grpcUrl, `127.0.0.1:${grpcPort}`, `127.0.0.1:${oldPort}`].map(
     (address) => new Client(address, credentials.createInsecure(), { 'grpc.enable_http_proxy': 0 }),
   );
   const calls = channels.map(caller);
@@ -60,6 +62,7 @@ export const grpc: Comparison = async (run) => {
     const contenders = [
       side(`Triton ${triton.version} direct`, [triton], 0),
       side('through the gateway', [proxy, triton], 1),
+      side(`through ${RELEASE}`, [old, triton], 2),
     ];
     const all = await interleave(run, contenders, { seconds: 2, warmUp: clients === 1 });
     rows.push(
@@ -68,6 +71,7 @@ export const grpc: Comparison = async (run) => {
         measured: `${spread(perSecond, 'req/s')}; p50 ${spread(p50Ms, 'ms')}; own CPU ${spread(cpuUs, 'µs')}`,
       })),
       { what: `${label}, throughput over direct`, measured: spread(ratios(all[1]!.perSecond, all[0]!.perSecond), 'x') },
+      atMost(`${label}, CPU over ${RELEASE}`, ratios(all[1]!.cpuUs, all[2]!.cpuUs), 0.25, 'x'),
     );
   }
   for (const channel of channels) channel.close();

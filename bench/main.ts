@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import type { Peer } from '../test/interop/peers/index.js';
+import { cold } from './cold.js';
 import { controller } from './controller.js';
 import { copies } from './copies.js';
 import { cpu } from './cpu.js';
@@ -23,6 +24,7 @@ const DEFAULTS = {
   mlserver,
   onnx,
   controller,
+  cold,
   lone,
   cpu,
   json,

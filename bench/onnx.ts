@@ -1,9 +1,9 @@
 import { forestOnnx, startTriton } from '../test/interop/peers/index.js';
-import type { Comparison, Row, Run } from './harness/comparison.js';
+import type { Comparison, Run } from './harness/comparison.js';
 import { bestMlserver } from './harness/mlserver-sweep.js';
-import { bestOf, type Contender, fastest, interleave, type Series, throughputRow } from './harness/rounds.js';
+import { bestOf, type Contender, fastest, interleave, throughputRow } from './harness/rounds.js';
 import { startGateway } from './harness/servers.js';
-import { median, ratios, spread } from './harness/spread.js';
+import { atLeast, ratios } from './harness/spread.js';
 import { v2Forest } from './harness/traffic.js';
 import { underWrk } from './harness/wrk.js';
 
@@ -18,11 +18,6 @@ function bestTriton(run: Run, settings: readonly [instances: number, delayUs?: n
   });
 }
 
-function ahead(what: string, ours: Series, theirs: Series): Row {
-  const gain = ratios(ours.perSecond, theirs.perSecond);
-  return { what, measured: spread(gain, 'x'), target: 'over 1x', met: median(gain) > 1 };
-}
-
 export const onnx: Comparison = async (run) => {
   const { path, expected } = await forestOnnx();
   const mlserver = await bestMlserver(run, 'onnx', [[0, 32, 5], [0, 64, 10], [0], [2, 32, 5]]);
@@ -34,14 +29,18 @@ export const onnx: Comparison = async (run) => {
       [2, 500],
     ]),
   ];
-  const gateway = await run.own(
-    startGateway({ type: 'onnx', path, intraOpThreads: 1 }, { forest: { batching: true } }),
-  );
-  const ours = underWrk('The gateway, in process', [gateway], v2Forest('forest', expected));
-  const all = await interleave(run, [ours, mlserver, ...tritons], { seconds: 3 });
+  const gateways = [];
+  for (const instances of [1, 2]) {
+    const gateway = await run.own(
+      startGateway({ type: 'onnx', path, intraOpThreads: 1, instances }, { forest: { batching: true } }),
+    );
+    gateways.push(underWrk(`The gateway, in process × ${instances}`, [gateway], v2Forest('forest', expected)));
+  }
+  const all = await interleave(run, [...gateways, mlserver, ...tritons], { seconds: 3 });
+  const ours = fastest(all.slice(0, 2)).perSecond;
   return [
     ...all.map(throughputRow),
-    ahead("Throughput, gateway over MLServer's best", all[0]!, all[1]!),
-    ahead("Throughput, gateway over Triton's best", all[0]!, fastest(all.slice(2))),
+    atLeast("Throughput, gateway's best over MLServer's", ratios(ours, all[2]!.perSecond), 1, 'x'),
+    atLeast("Throughput, gateway's best over Triton's", ratios(ours, fastest(all.slice(3)).perSecond), 1.3, 'x'),
   ];
 };

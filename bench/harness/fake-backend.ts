@@ -1,5 +1,6 @@
 // A V2 server that answers at once. `sum` adds up each row of `x`, and `echo` returns it.
 // `twice` doubles it, but fails for a negative value: with that status or, for -1, by dropping the connection.
+// `per-row` and `slow-start` are `sum` with a wait, and have no metadata.
 // `sink`, `slow` and `vast` read nothing, and answer at once, after a wait, and with 10 MB.
 // Arguments: the port, then `binary` to offer binary tensors.
 import { createServer, type ServerResponse } from 'node:http';
@@ -16,7 +17,10 @@ const PAGES: Record<string, unknown> = {
   '/v2': { name: 'fake', extensions: mode === 'binary' ? ['binary_tensor_data'] : [] },
   '/v2/health/ready': {},
   ...Object.fromEntries(
-    ['sum', 'echo', 'twice', 'sink', 'slow', 'vast'].map((name) => [`/v2/models/${name}/ready`, {}]),
+    ['sum', 'echo', 'twice', 'per-row', 'slow-start', 'sink', 'slow', 'vast'].map((name) => [
+      `/v2/models/${name}/ready`,
+      {},
+    ]),
   ),
   '/v2/models/twice': { name: 'twice', inputs: tensor('x', 2), outputs: tensor('y', 2) },
   '/v2/models/sum': { name: 'sum', inputs: tensor('x', -1), outputs: tensor('y', 1) },
@@ -41,6 +45,8 @@ function rowSums(values: ArrayLike<number>, [rows, width]: [number, number]): nu
   return sums;
 }
 
+let slowStarts = 0;
+
 function infer(model: string, bytes: Buffer, jsonLength: number, reply: ServerResponse): void {
   const { id, inputs } = JSON.parse(bytes.toString('utf8', 0, jsonLength)) as Body;
   const { shape, data } = inputs[0];
@@ -55,7 +61,10 @@ function infer(model: string, bytes: Buffer, jsonLength: number, reply: ServerRe
     model === 'echo' ? values : model === 'twice' ? values.map((value) => 2 * value) : rowSums(values, shape);
   const output = { name: 'y', datatype: 'FP32', shape: [shape[0], result.length / shape[0]] };
   if (data) {
-    sendJson(reply, 200, { model_name: model, id, outputs: [{ ...output, data: result }] });
+    const answer = () => sendJson(reply, 200, { model_name: model, id, outputs: [{ ...output, data: result }] });
+    if (model === 'per-row') setTimeout(answer, 100 * shape[0]);
+    else if (model === 'slow-start') setTimeout(answer, slowStarts++ === 0 ? 2000 : 8);
+    else answer();
     return;
   }
   const raw = bytesOf(new Float32Array(result));

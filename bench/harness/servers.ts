@@ -107,3 +107,17 @@ export async function startNginx(backend: Peer): Promise<Peer> {
     },
   });
 }
+
+export async function startRelay(backend: Peer): Promise<Peer & { isGateway: true }> {
+  const { port } = await freePorts('port');
+  const command = [process.execPath, fromHere('relay.mjs'), `${port}`, backend.url];
+  const peer = await startPeer({
+    name: 'relay',
+    version: process.version,
+    port,
+    ready: ['/v2'],
+    prepare: () => ({ command }),
+  });
+  // It needs the same warm-up.
+  return { ...peer, isGateway: true };
+}

@@ -30,8 +30,12 @@ export function mediaTypeOf(contentType: string | undefined): string {
   return (contentType ?? '').split(';', 1)[0]!.trim().toLowerCase();
 }
 
+export function totalLength(parts: readonly Uint8Array[]): number {
+  return parts.reduce((length, part) => length + part.length, 0);
+}
+
 export function lengthOf({ body, tail }: HttpMessage): number {
-  return tail ? tail.reduce((length, part) => length + part.length, body.length) : body.length;
+  return tail ? body.length + totalLength(tail) : body.length;
 }
 
 export function wholeBody({ body, tail }: HttpMessage): Buffer {

@@ -1,4 +1,5 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Counter, Gauge, Registry } from 'prom-client';
+import { Histogram } from './histogram.js';
 
 const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
@@ -112,7 +113,9 @@ export class Metrics {
     buckets: number[],
     labelNames: Label[],
   ): Histogram<Label> {
-    return new Histogram({ name: `tensorgate_${name}`, help, buckets, labelNames, registers: [this.registry] });
+    const histogram = new Histogram(`tensorgate_${name}`, help, buckets, labelNames);
+    this.registry.registerMetric(histogram as never);
+    return histogram;
   }
 
   /** `aggregator` says how the values of several worker processes combine. */

@@ -1,7 +1,7 @@
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import { readingReply } from '../../core/errors.js';
 import { replyIntake, roomIn } from '../../core/memory/intake.js';
-import { pickHeaders } from '../../core/message.js';
+import { pickHeaders, totalLength } from '../../core/message.js';
 import type { Send } from '../../core/replica.js';
 import { parcelOf } from '../../core/replica.js';
 import type { Service } from '../../core/service.js';
@@ -17,8 +17,8 @@ export function grpcService(
   const { rpc } = backend;
   const isOfAnswer = (name: string) => name.startsWith('x-seldon-alibi-') || settings.replyHeaders.includes(name);
   return async (request, context) => {
-    const message = rpc.request.encode(backend.encode(request));
-    const { content } = await send(parcelOf(request, [message], message.length), context);
+    const parts = rpc.request.encodeParts(backend.encode(request));
+    const { content } = await send(parcelOf(request, parts, totalLength(parts)), context);
     const room = roomIn(replyIntake(context.memory, settings.maxReplySize), false);
     const response = readingReply(() => backend.decode(rpc.response.decode(content.message), request, room));
     const headers = pickHeaders(content.metadata, isOfAnswer);

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { Collector } from '../../core/memory/intake.js';
-import { NO_BODY } from '../../core/message.js';
+import { NO_BODY, totalLength } from '../../core/message.js';
 import { canInflate, inflated } from '../compression.js';
 
 // gRPC's messages on an HTTP/2 stream. Each follows a flag for compression and its length.
@@ -24,7 +24,7 @@ export function widenWindow(session: Http2Session): void {
 
 /** `written` is called once the message has left, or never will. */
 export function writeMessage(stream: Http2Stream, parts: readonly Buffer[], written?: () => void): void {
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  const length = totalLength(parts);
   const prefix = Buffer.allocUnsafe(PREFIX_BYTES).fill(0);
   prefix.writeUInt32BE(length, 1);
   const pieces = length < COPY_LIMIT ? [Buffer.concat([prefix, ...parts])] : [prefix, ...parts];

@@ -14,10 +14,14 @@ export const PROTO_FILES: readonly string[] = ['inference.proto', 'tensorflow_se
 
 const root = new protobuf.Root().loadSync([...PROTO_FILES], { keepCase: true }).resolveAll();
 
+const LENGTH_DELIMITED = 2;
+
 type Fields = Record<string, unknown>;
 
 export interface MessageCodec<Message> {
   encode(message: Encodable<Message>): Buffer;
+  /** The same in parts, of which the items of its own lists of bytes are some, uncopied. */
+  encodeParts(message: Encodable<Message>): Buffer[];
   /** Throws a 400 for bytes that are no such message. Bytes fields are views of the input. */
   decode(bytes: Buffer, room?: Room): Message;
 }
@@ -48,8 +52,26 @@ export function codecOf<Name extends keyof Messages>(typeName: Name): MessageCod
 }
 
 function codecFor<Message>(type: protobuf.Type): MessageCodec<Message> {
+  const blobs = type.fieldsArray.filter((field) => field.repeated && field.type === 'bytes');
+  const finish = (wire: Fields) => type.encode(wire, new RunWriter()).finish() as Buffer;
   return {
-    encode: (message) => type.encode(toWire(type, message as Fields), new RunWriter()).finish() as Buffer,
+    encode: (message) => finish(toWire(type, message as Fields)),
+    encodeParts(message) {
+      const wire = toWire(type, message as Fields);
+      // Fields may come in any order, so these go last.
+      const tail = blobs.flatMap(({ name, id }) => {
+        const items = (wire[name] ?? []) as Buffer[];
+        wire[name] = undefined;
+        return items.flatMap((item) => [
+          new RunWriter()
+            .uint32((id << 3) | LENGTH_DELIMITED)
+            .uint32(item.length)
+            .finish() as Buffer,
+          item,
+        ]);
+      });
+      return [finish(wire), ...tail];
+    },
     decode(bytes, room = spend) {
       try {
         return fromWire(type, type.decode(new RunReader(bytes, room)) as unknown as Fields, room) as Message;

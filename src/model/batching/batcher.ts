@@ -27,6 +27,7 @@ export class Batcher {
   readonly #waiting = new Set<Group>();
 
   readonly #rowsSeen = new RowsSeen();
+  #latest: { readonly key: string; readonly group: Group } | undefined;
   #queuedRows = 0;
   #callsInFlight = 0;
   #rowsInFlight = 0;
@@ -76,11 +77,14 @@ export class Batcher {
 
   #groupOf(request: InferRequest, context: Context): Group {
     const key = batchKey(request, context);
+    // Most models see one kind of call, and a lookup that keeps the order of use is dear.
+    if (key === this.#latest?.key) return this.#latest.group;
     let group = this.#groups.get(key);
     if (!group) {
       group = new Group(this.#rowsSeen);
       this.#groups.set(key, group);
     }
+    this.#latest = { key, group };
     return group;
   }
 

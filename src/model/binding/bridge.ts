@@ -39,7 +39,8 @@ export class Bridge {
     const { signatures } = this.options;
     const { version, label } = unbound;
     const selector = selectorOf({ version, label, signatureName: payload.signatureName }, this.options);
-    const signature = await signatures.get(selector);
+    const known = signatures.get(selector);
+    const signature = known instanceof Promise ? await known : known;
     try {
       return await this.binder.request(unbound, payload, signature, context);
     } catch (error) {

@@ -8,6 +8,7 @@ import type { Intake } from '../../core/memory/intake.js';
 import { lookupIntake, roomIn } from '../../core/memory/intake.js';
 import { spend } from '../../core/memory/meter.js';
 import type { HttpHeaders } from '../../core/message.js';
+import { totalLength } from '../../core/message.js';
 import { positionOf } from '../../core/tensor.js';
 import type { GrpcFrontend, InferenceMethod, LookupMethod, StreamMethod } from '../../protocols/grpc.js';
 import type { Call, Handler, Status } from '../../runtime/call.js';
@@ -63,7 +64,7 @@ export async function readOnly(wire: Wire, intake: Intake): Promise<Buffer> {
 /** From here on the call pays for its reply alone. */
 export function holding(reply: GrpcReply, { memory }: Call): GrpcReply {
   const { outcome } = reply;
-  memory.keep(outcome instanceof GatewayError ? 0 : outcome.reduce((size, part) => size + part.length, 0));
+  memory.keep(outcome instanceof GatewayError ? 0 : totalLength(outcome));
   return reply;
 }
 
@@ -131,7 +132,7 @@ export class Inference implements Pick<Handler<GrpcReply>, 'refuse'> {
     const run = async (): Promise<GrpcReply> => {
       const response = await call.infer(model, unbound, timeoutMs);
       refuseNulls(response);
-      const outcome = [method.rpc.response.encode(await method.encode(response, request, model))];
+      const outcome = method.rpc.response.encodeParts(await method.encode(response, request, model));
       return { status: 200, headers: response.headers ?? {}, outcome };
     };
     return this.inTurn(message, unbound, () => run().catch(elsewhere));

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { MountSettings, Settings } from '../../config/schema.js';
 import type { HttpRequest } from '../../core/message.js';
 import type { Dialect } from '../../protocols/derived.js';
@@ -21,6 +20,9 @@ const ROUTES = DIALECTS.flatMap((dialect) =>
   dialect.http.routes.map((route) => ({ dialect, route, match: pathMatcher(route.path) })),
 );
 
+/** How many paths are remembered with their routes, and the longest. */
+const MAX_KNOWN_PATHS = 1024;
+
 const routers = new WeakMap<Deployment, Map<number | undefined, Router>>();
 
 export function routerOf(deployment: Deployment, port: number | undefined): Router {
@@ -33,11 +35,7 @@ export function routerOf(deployment: Deployment, port: number | undefined): Rout
 /** Finds the routes that a path could mean, on one listener. */
 export class Router {
   readonly #mounts: readonly MountSettings[];
-  readonly #found = new LRUCache<string, readonly Candidate[]>({
-    max: 1024,
-    maxSize: 2 ** 20,
-    sizeCalculation: (_, path) => path.length + 1,
-  });
+  readonly #found = new Map<string, readonly Candidate[]>();
 
   /** `port` is a mount's own port, or undefined for the main one. */
   constructor(
@@ -52,7 +50,8 @@ export class Router {
     let found = this.#found.get(path);
     if (!found) {
       found = this.#search(path);
-      if (found.length > 0) this.#found.set(path, found);
+      if (this.#found.size === MAX_KNOWN_PATHS) this.#found.clear();
+      if (found.length > 0 && path.length <= MAX_KNOWN_PATHS) this.#found.set(path, found);
     }
     return found;
   }

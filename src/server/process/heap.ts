@@ -1,4 +1,4 @@
-import { getHeapStatistics } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { collectGarbage } from '../../core/garbage.js';
 import { type Budget, Holder } from '../../core/memory/budget.js';
 
@@ -8,17 +8,40 @@ const CHECK_MS = 2_000;
 /** Buffers that no request holds, past which they are worth a collection. */
 const SPARE_BYTES = 128 * 2 ** 20;
 
+/** What may be allocated between two full collections. */
+const HEADROOM_BYTES = 96 * 2 ** 20;
+
+export function tuneHeap(budget: Budget): void {
+  const sweep = sweeper(budget);
+  const check = (): void => {
+    leaveHeadroom(budget);
+    sweep();
+  };
+  check();
+  setInterval(check, CHECK_MS).unref();
+}
+
+/**
+ * V8 collects once the heap and the new buffers together have grown by a part of the heap. Ours is small, so that would
+ * be every few large tensors. The flag holds for all threads, and is left off while one of them has a large heap.
+ */
+function leaveHeadroom({ parts }: Budget): void {
+  const largest = Math.max(getHeapStatistics().used_heap_size / 2, parts[Holder.threadHeap]!);
+  const percent = Math.min(Math.round((100 * HEADROOM_BYTES) / largest), 300);
+  setFlagsFromString(`--heap-growing-percent=${percent < 100 ? 0 : percent}`);
+}
+
 /** V8 frees buffers only when it needs room for more, so after a flood an idle process would keep them all. */
-export function sweepAfterFloods(budget: Budget): void {
+function sweeper({ parts }: Budget): () => void {
+  const spare = () => getHeapStatistics().external_memory - parts[Holder.main]!;
+  /** What a collection has left, such as caches and models, is no garbage. */
   let kept = 0;
-  const spare = () => getHeapStatistics().external_memory - budget.parts[Holder.main]!;
-  setInterval(() => {
-    // What a collection has left, such as caches and models, is no garbage.
-    kept = Math.min(kept, spare());
+  return () => {
+    kept = Math.max(0, Math.min(kept, spare()));
     if (spare() - kept < SPARE_BYTES) return;
     collectGarbage();
     setImmediate(() => {
-      kept = Math.max(0, spare());
+      kept = spare();
     });
-  }, CHECK_MS).unref();
+  };
 }

@@ -4,7 +4,7 @@ import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import { type Addresses, GatewayServer, type ServerOptions } from '../gateway.js';
 import { printBanner } from './banner.js';
-import { sweepAfterFloods } from './heap.js';
+import { tuneHeap } from './heap.js';
 
 /** What serves a config: this process, or several workers. */
 export interface Host {
@@ -29,7 +29,7 @@ export async function startHost(settings: Settings, options?: ServerOptions): Pr
   const server = await GatewayServer.open(settings, options);
   const { log, metrics } = server.runtime.env;
   collectDefaultMetrics({ register: metrics.registry });
-  sweepAfterFloods(server.runtime.env.budget);
+  tuneHeap(server.runtime.env.budget);
   const addresses = await server.listen().catch((error: unknown) => {
     throw explainListen(error);
   });

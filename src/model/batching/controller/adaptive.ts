@@ -61,13 +61,15 @@ export class AdaptivePolicy implements BatchPolicy {
     const slots = Math.min(this.#trials.slots ?? theory.workers, maxInFlight);
     const share = Math.ceil((state.queuedSize + state.sizeInFlight + returning) / slots);
     this.#isScarce = share > each;
-    const sizes = sizesFor(theory, {
-      each,
-      share,
-      tried: Math.max(triedSize, each),
-      mayTry: this.#credit >= 0,
-      targetLatencyMs,
-    });
+    const sizes = this.#trials.merges
+      ? { wanted: Math.min(share, 3 * each), full: Infinity }
+      : sizesFor(theory, {
+          each,
+          share,
+          tried: Math.max(triedSize, each),
+          mayTry: this.#credit >= 0,
+          targetLatencyMs,
+        });
     // Where the config leaves no further slot, whoever is not in this call has to wait for the whole of it.
     const isBound = slots === maxInFlight && this.#isScarce && targetLatencyMs === Infinity;
     const size = Math.max(1, Math.min(maxSize, isBound ? Math.max(share, sizes.wanted) : sizes.wanted));

@@ -8,6 +8,8 @@ const MEMORY_ROUNDS = 100;
 const CHANGE = 1.6;
 /** Weighing all theories takes about a millisecond, so it is done less and less often while it finds nothing new. */
 const REVIEW_MS = [1, 1000] as const;
+/** Its cost grows with the kinds of call, and so does the least time until the next. */
+const MS_PER_KIND = 2;
 
 /** Nobody would have to wait, so nobody is held. */
 const NO_EVIDENCE: Theory = { fixedMs: 1, unitMs: 0, workers: MANY, shares: false };
@@ -43,7 +45,8 @@ export class CostModel {
     const isOff = Math.abs(this.#drift) > Math.log(CHANGE);
     const isLarger = size > this.triedSize && ++this.#largerCalls >= 2;
     if (isLarger) [this.triedSize, this.#largerCalls] = [size, 0];
-    if (!isLarger && !isOff && finishedAt - this.#reviewedAt < this.#reviewMs) return false;
+    const dueMs = isOff ? Math.min(this.#kinds.size * MS_PER_KIND, REVIEW_MS[1]) : this.#reviewMs;
+    if (!isLarger && finishedAt - this.#reviewedAt < dueMs) return false;
     if (this.review(finishedAt) || !isOff) return false;
 
     // No other theory explains the old calls and the new ones together.
@@ -66,7 +69,9 @@ export class CostModel {
     const isNews =
       workers !== before.workers || Math.abs(Math.log((unitMs * before.fixedMs) / (before.unitMs * fixedMs))) > 0.01;
     if (isNews || samples.length <= PER_KIND) this.#settle();
-    this.#reviewMs = isNews ? REVIEW_MS[0] : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
+    this.#reviewMs = isNews
+      ? Math.max(REVIEW_MS[0], this.#kinds.size * MS_PER_KIND)
+      : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
     this.#reviewedAt = now;
     return isNews;
   }
@@ -84,11 +89,11 @@ export class CostModel {
   }
 
   #forget(isStale: (sample: Sample) => boolean): void {
-    for (const [key, kind] of this.#kinds)
-      this.#kinds.set(
-        key,
-        kind.filter((sample) => !isStale(sample)),
-      );
+    for (const [key, kind] of this.#kinds) {
+      const fresh = kind.filter((sample) => !isStale(sample));
+      if (fresh.length > 0) this.#kinds.set(key, fresh);
+      else this.#kinds.delete(key);
+    }
     if (this.#first && isStale(this.#first)) this.#first = undefined;
   }
 }

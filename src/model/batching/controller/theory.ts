@@ -47,12 +47,13 @@ export function bestTheory(samples: readonly Sample[], present: Theory): Theory 
   const counts = WORKERS.filter(
     (count, at) => count === present.workers || ((WORKERS[at - 1] ?? 0) < mostAtOnce && count <= 4 * present.workers),
   );
+  const fit = fitter(samples);
   let best = present;
   let least = Infinity;
   for (const workers of counts) {
     for (const ratio of haveSizes ? RATIOS : [presentRatio]) {
       for (const shares of workers < mostAtOnce ? [false, true] : [present.shares]) {
-        const { scale, misfit } = fit(samples, { fixedMs: 1, unitMs: ratio, workers, shares });
+        const { scale, misfit } = fit({ fixedMs: 1, unitMs: ratio, workers, shares });
         // Where every call had to share, any fewer workers fit as well. The fewest are then the quickest way out.
         const forWorkers =
           shares && haveSizes && ratio < 0.1 && workers < fewestAtOnce
@@ -66,10 +67,21 @@ export function bestTheory(samples: readonly Sample[], present: Theory): Theory 
   return best;
 }
 
-/** The factor that suits a theory to these calls, and the negative log likelihood of what is left. */
-export function fit(samples: readonly Sample[], theory: Theory): { scale: number; misfit: number } {
-  const errors = samples.map((sample) => Math.log(sample.latencyMs / expectedMs(theory, sample)));
-  const mean = errors.reduce((sum, error) => sum + error, 0) / errors.length;
-  const squares = errors.reduce((sum, error) => sum + Math.min((error - mean) ** 2, WORST_ERROR ** 2), 0);
-  return { scale: Math.exp(mean), misfit: (errors.length / 2) * Math.log(squares + PRIOR_ERROR) };
+/** For a theory, gives the factor that suits it to these calls, and the negative log likelihood of what is left. */
+function fitter(samples: readonly Sample[]): (theory: Theory) => { scale: number; misfit: number } {
+  const { length } = samples;
+  // A call in a crowd shows the others' costs, and the gateway's, more than its own.
+  const raw = samples.map(({ company }) => 1 / (1 + Math.log2(company) / 3));
+  const total = raw.reduce((sum, weight) => sum + weight, 0);
+  const weights = Float64Array.from(raw, (weight) => weight / total);
+  const errors = new Float64Array(length);
+  return (theory) => {
+    let [mean, squares] = [0, 0];
+    for (let at = 0; at < length; at++) {
+      errors[at] = Math.log(samples[at]!.latencyMs / expectedMs(theory, samples[at]!));
+      mean += weights[at]! * errors[at]!;
+    }
+    for (let at = 0; at < length; at++) squares += weights[at]! * Math.min((errors[at]! - mean) ** 2, WORST_ERROR ** 2);
+    return { scale: Math.exp(mean), misfit: (length / 2) * Math.log(length * squares + PRIOR_ERROR) };
+  };
 }

@@ -30,6 +30,11 @@ export class Trials {
     return this.#trial?.callsLeft ? this.#trial.slots : undefined;
   }
 
+  /** Whether calls are to be merged although that is thought not to pay. */
+  get merges(): boolean {
+    return this.slots !== undefined && this.slots === this.#trial!.workers;
+  }
+
   /** The backend has changed. */
   hurry(): void {
     this.#rest = REST_ROUNDS[0];
@@ -57,8 +62,10 @@ export class Trials {
     const mergingPays = theory.unitMs * size < (company >= workers ? 4 : 1) * theory.fixedMs;
     // Callers who come together show the cost of merging with less of a wait, so they get a few rounds to do that.
     const mayHaveFewer = inUse >= 1.5 && mergingPays && (triedSize > 1 || this.#roundsLeft < -2 * REST_ROUNDS[0]);
-    if (wantsMore && (this.#triesMore || !mayHaveFewer)) this.#begin(2 * workers);
+    if (wantsMore && company <= 1.5 * workers && (this.#triesMore || !mayHaveFewer)) this.#begin(2 * workers);
     else if (mayHaveFewer) this.#begin(Math.round(Math.min(inUse / 2, Math.sqrt(inUse))));
+    // Behind a queue a call's own cost hardly shows, so it may have been misjudged. Merging then loses nothing.
+    else if (company > 2 * workers) this.#begin(workers);
   }
 
   #begin(slots: number): void {
