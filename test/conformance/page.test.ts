@@ -20,7 +20,10 @@ const REAL_SERVERS = [
     ['alibi-detect'],
     `${met("MLServer's alibi-detect runtime", 'alibi-detect')} as the backend; not the old endpoint itself`,
   ],
-  [['tfserving', 'tfserving-grpc'], '**None.** No TF Serving binary could be installed; the fake follows its source'],
+  [
+    ['tfserving', 'tfserving-grpc'],
+    '**None.** No TF Serving binary could be installed; the fake follows its source. By that, its REST parser may miss the last bits of an FP64 value, which gRPC keeps',
+  ],
   [['djl'], '**None.** DJL Serving could not be installed; the fake follows its source'],
   [['sagemaker'], "AWS's inference toolkit on Multi Model Server, as in its framework containers; no hosted endpoint"],
 ];

@@ -257,3 +257,19 @@ describe('a DJL backend', () => {
     });
   });
 });
+
+it('an asynchronous DJL call is fetched from the replica that took it, and is never cached', async () => {
+  const replica = (token) =>
+    startServer(({ method, headers }) => {
+      if (method === 'GET') return { body: {} };
+      if (headers['x-synchronous'] === 'false') return { headers: { 'x-next-token': token } };
+      return headers['x-starting-token'] === token ? { body: [token] } : { status: 400 };
+    });
+  const url = [await replica('a'), await replica('b')].map((server) => server.url);
+  const gateway = await startModel({ type: 'djl', url }, { cache: true, batching: true });
+  const send = (headers) => gateway.post('/djl/m/predictions/m', { inputs: [[1]] }, headers);
+  for (let call = 0; call < 8; call++) {
+    const token = (await send({ 'x-synchronous': 'false' })).headers['x-next-token'];
+    expect((await send({ 'x-starting-token': token })).json).toEqual([token]);
+  }
+});

@@ -46,7 +46,8 @@ export const djlBackend = carrying({
     return type === NPY || type.startsWith('tensor/') ? undefined : 'whole';
   },
   relaysQuery: true,
-  relayHeaders: /^x-amzn-sagemaker-custom-attributes$/,
+  relayHeaders: /^x-(amzn-sagemaker-custom-attributes|synchronous|starting-token|max-items)$/,
+  sessionHeader: 'x-next-token',
 
   // Both engines read npz with its datatypes and ranks, where the Java ones read all JSON as float32 of rank 1 or 2.
   defaultForm(request) {
@@ -68,7 +69,10 @@ export const djlBackend = carrying({
 
   async ready(model, _, get) {
     // Every model is listed: by its id, which ends in its version if it has one, or as a step of its workflow.
-    const listed = jsonOf(await get('/ping'));
+    const ping = await get('/ping');
+    // It has met more errors than it is set to bear, whatever it says of its models.
+    if (ping.status === 503) return false;
+    const listed = jsonOf(ping);
     const isIts = (id: string) =>
       [model, model.replace(/\W|^_/g, '_')].some((name) => id === name || id.startsWith(`${name}:`));
     const states = isObject(listed)

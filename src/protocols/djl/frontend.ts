@@ -44,6 +44,8 @@ export const djlFrontend: Frontend = {
     ...MANAGEMENT_ROUTES,
   ],
 
+  // An asynchronous call's answer stays on the replica that took it, and is fetched by a token.
+  sessionHeaders: ['x-starting-token', 'x-synchronous'],
   claim: ({ headers }) => (/\btensor\//i.test(`${headers['content-type']} ${headers.accept}`) ? 'certain' : undefined),
   modelName: modelNameField,
 
