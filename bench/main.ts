@@ -18,6 +18,7 @@ import { mlserver } from './mlserver.js';
 import { onnx } from './onnx.js';
 import { padding } from './padding.js';
 import { soak } from './soak.js';
+import { text } from './text.js';
 
 const DEFAULTS = {
   mlflow,
@@ -31,6 +32,7 @@ const DEFAULTS = {
   copies,
   grpc,
   padding,
+  text,
   memory,
   floods,
   largest,

@@ -39,7 +39,7 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
       log.warn({ backend: name }, message),
     );
     const { files, signature } = replica.description;
-    const stamps = () => files.map(stampOf).join();
+    const stamps = () => files.map((file) => stampOf(file)).join();
     const opened = stamps();
     return { ...common, replica, signature, isStale: () => stamps() !== opened, peers: () => [] };
   }

@@ -9,7 +9,7 @@ import type { SourceOptions } from './source.js';
 type ServeOptions = SourceOptions & { host?: string; port?: number; grpcPort?: number };
 
 const CONFIG = ['-c, --config <file>', 'the YAML config'] as const;
-const TARGETS = "model servers' URLs, and .onnx files";
+const TARGETS = "model servers' URLs, .onnx files, model folders, and hf:NAME for a model on a hub";
 
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);

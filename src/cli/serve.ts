@@ -1,3 +1,4 @@
+import { withLocalFolders } from '../backends/hub/locate.js';
 import type { Settings } from '../config/schema.js';
 import type { Host } from '../server/process/host.js';
 import { Reloader } from '../server/process/reloader.js';
@@ -37,6 +38,8 @@ export async function serve(source: Source, overrides: Overrides = {}): Promise<
 
 /** A primary serves nothing itself, so it is spared loading the listeners and the backends' clients. */
 async function start(settings: Settings): Promise<Host> {
+  // Here, so that workers do not each fetch the same files.
+  await withLocalFolders(settings, (message) => console.error(message));
   if (settings.server.workers > 1) return (await import('../server/process/cluster.js')).Cluster.start(settings);
   return (await import('../server/process/host.js')).startHost(settings);
 }

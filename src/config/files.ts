@@ -1,14 +1,23 @@
-import { statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { FILE_SCHEMAS } from '../core/units.js';
 import type { Path } from './paths.js';
 import { entriesAt, valueAt } from './paths.js';
 import { configSchema } from './schema.js';
 
-/** Where a schema has files; `*` is every key. */
-function patternsOf(schema: z.core.$ZodType): string[][] {
-  if (FILE_SCHEMAS.get(schema)) return [[]];
-  const below = (key: string, child: z.core.$ZodType) => patternsOf(child).map((rest) => [key, ...rest]);
+interface Pattern {
+  /** `*` is every key. */
+  readonly keys: readonly string[];
+  readonly kind: 'file' | 'location';
+}
+
+/** Where a schema has files. */
+function patternsOf(schema: z.core.$ZodType): Pattern[] {
+  const kind = FILE_SCHEMAS.get(schema)?.kind;
+  if (kind) return [{ keys: [], kind }];
+  const below = (key: string, child: z.core.$ZodType) =>
+    patternsOf(child).map((rest) => ({ ...rest, keys: [key, ...rest.keys] }));
   if (schema instanceof z.ZodObject) return Object.entries(schema.shape).flatMap(([key, child]) => below(key, child));
   if (schema instanceof z.ZodRecord) return below('*', schema.valueType);
   if (schema instanceof z.ZodUnion) return schema.options.flatMap(patternsOf);
@@ -17,24 +26,31 @@ function patternsOf(schema: z.core.$ZodType): string[][] {
   return 'innerType' in def ? patternsOf(def.innerType as z.core.$ZodType) : [];
 }
 
-const PATTERNS = [...new Map(patternsOf(configSchema).map((pattern) => [pattern.join(), pattern])).values()];
+// Where two types of backend have one key, the first decides.
+const PATTERNS = patternsOf(configSchema).filter(
+  ({ keys }, at, all) => all.findIndex((other) => other.keys.join() === keys.join()) === at,
+);
 
 /** The files that a config names, each with its place in the config. */
-export function filesOf(config: unknown): { path: Path; file: string }[] {
+export function filesOf(config: unknown): { path: Path; file: string; kind: Pattern['kind'] }[] {
   const step = (paths: Path[], key: string): Path[] =>
     paths.flatMap((path) =>
       key === '*' ? entriesAt(config, path).map(([name]) => [...path, name]) : [[...path, key]],
     );
-  return PATTERNS.flatMap((pattern) => pattern.reduce(step, [[]])).flatMap((path) => {
-    const file = valueAt(config, path);
-    return typeof file === 'string' ? [{ path, file }] : [];
-  });
+  return PATTERNS.flatMap(({ keys, kind }) =>
+    keys.reduce(step, [[]]).flatMap((path) => {
+      const file = valueAt(config, path);
+      return typeof file === 'string' ? [{ path, file, kind }] : [];
+    }),
+  );
 }
 
-/** Changes whenever the file does, or the link that leads to it is pointed at another. */
-export function stampOf(file: string): string {
+/** Changes whenever the file does, or the link that leads to it is pointed at another. A folder counts two levels deep. */
+export function stampOf(file: string, depth = 2): string {
   const stats = statSync(file, { throwIfNoEntry: false });
-  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : 'missing';
+  if (!stats?.isDirectory()) return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : 'missing';
+  const names = depth === 0 ? [] : readdirSync(file).filter((name) => !name.startsWith('.'));
+  return names.map((name) => `${name} ${stampOf(join(file, name), depth - 1)}`).join();
 }
 
 /** Equal for two configs exactly when they, and the files that they name, are the same. */

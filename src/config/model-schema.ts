@@ -3,6 +3,7 @@ import { imageSchema } from '../codecs/image/settings.js';
 import { jsonText, type Writable } from '../codecs/json/write.js';
 import { DATATYPES } from '../core/datatype.js';
 import { count, duration, file, headerName, positiveDuration, size } from '../core/units.js';
+import { textSchema } from './text-schema.js';
 
 /** YAML reads a bare `10` as a number, where the name `10` is meant. */
 const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });
@@ -71,6 +72,7 @@ const padding = z.strictObject({
 const batching = z.strictObject({
   maxRows: count.default(256).describe("The most rows in one call. The backend's own limit also holds."),
   maxBytes: size.prefault('16MiB').describe('The most tensor bytes in one call.'),
+  maxTokens: count.default(8192).describe('For a text model: the most tokens in one call, padding included.'),
   maxWait: duration.prefault('20ms').describe('The longest that a caller is held back while a call could be sent.'),
   targetLatency: positiveDuration.optional().describe('Keep batches small enough to answer within this.'),
   maxInFlight: count.default(256).describe('The most calls at the backend at once.'),
@@ -108,6 +110,11 @@ const outputKeys = {
 /** The keys that mean something only for a model with a backend of its own. */
 const backendKeys = {
   upstreamModel: name.optional().describe("The backend's name for it, if that differs."),
+  text: z
+    .union([z.boolean(), textSchema])
+    .transform((value) => (value === true ? textSchema.parse({}) : value))
+    .optional()
+    .describe('Tokenize before the backend and pool after it. On by itself for a folder with a tokenizer.'),
   ...inputKeys,
   ...outputKeys,
   softmax: z

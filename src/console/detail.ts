@@ -3,7 +3,7 @@ import { jsonText } from '../codecs/json/write.js';
 import { isObject } from '../core/json.js';
 import type { InputSpec } from '../core/signature.js';
 import type { Model } from '../model/model.js';
-import { DIALECTS } from '../protocols/derived.js';
+import { dialectsFor } from '../protocols/derived.js';
 import { fieldsOf } from '../protocols/shared/examples/layouts.js';
 import type { Call } from '../runtime/call.js';
 import { type Profile, profileOf } from './examples/profile.js';
@@ -24,7 +24,7 @@ export async function detailOf(model: Model, call: Call): Promise<ModelDetail> {
     fields: formFields(profile),
     uploads,
     prefersFile: uploads.length > 0 && settings.example === undefined && (knowsInputs || !takesJson(profile)),
-    protocols: DIALECTS.map((protocol) => ({
+    protocols: dialectsFor(signature).map((protocol) => ({
       name: protocol.name,
       title: protocol.title,
       path: pathOf(protocol, profile),

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 
 // The small files that a config names, such as labels. The thread for large requests builds the same models later,
 // and must see what the main thread saw, whatever has become of the files since.
@@ -11,6 +11,12 @@ export function readNamedFile(path: string): Uint8Array {
   return contents.get(path)!;
 }
 
+export function readNamedFileIfAny(path: string): Uint8Array | undefined {
+  if (isPinned ? contents.has(path) : existsSync(path)) return readNamedFile(path);
+  contents.delete(path);
+  return undefined;
+}
+
 export type FileSnapshot = readonly (readonly [path: string, bytes: Uint8Array])[];
 
 export function filesRead(): FileSnapshot {
@@ -20,5 +26,6 @@ export function filesRead(): FileSnapshot {
 /** From now on this thread reads these, and not the disk. */
 export function pinFiles(snapshot: FileSnapshot): void {
   isPinned = true;
+  contents.clear();
   for (const [path, bytes] of snapshot) contents.set(path, bytes);
 }

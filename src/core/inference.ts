@@ -3,7 +3,8 @@ import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from './message
 import type { Selector, Signature } from './signature.js';
 import type { Tensor } from './tensor.js';
 
-export type Operation = 'predict' | 'explain' | 'workflow' | 'classify' | 'regress' | 'feedback';
+/** `relay` is for a route that the gateway does not translate, such as chat. It needs a backend of its own protocol. */
+export type Operation = 'predict' | 'explain' | 'workflow' | 'classify' | 'regress' | 'feedback' | 'relay';
 
 export interface RequestedOutput {
   readonly name: string;
@@ -63,6 +64,8 @@ export interface UnboundRequest extends Omit<Selector, 'signatureName'> {
   readonly message?: HttpRequest;
   /** The stateful session that a header of its protocol names. */
   readonly session?: string;
+  /** Its caller can take a reply piece by piece. */
+  readonly streams?: boolean;
   /** Bytes held in memory on its behalf. */
   readonly size: number;
   /** Parses on the first call. */
@@ -80,6 +83,8 @@ export interface InferRequest extends Payload, Selector {
   readonly session?: string;
   /** The caller's own bytes, which go in place of `inputs`. Whatever changes the inputs drops this. */
   readonly relay?: HttpRequest;
+  /** The reply to `relay` is for one caller alone, who can take it piece by piece. */
+  readonly streams?: boolean;
   /** Set where `inputs` are rows of text. Without `read`, the reply is decoded as any other. */
   readonly carriage?: Pick<Carriage, 'write'> &
     Partial<Pick<Carriage, 'read'>> & {
@@ -106,6 +111,8 @@ export interface InferResponse {
   readonly rowless?: boolean;
   /** The stateful session that the backend's reply names. */
   readonly session?: string;
+  /** How many tokens a text model has read. */
+  readonly tokens?: number;
   /** The backend's allow-listed reply headers. */
   readonly headers?: HttpHeaders;
 
@@ -141,4 +148,9 @@ export function isStateful(request: InferRequest): boolean {
 /** The same question, before the call is bound. */
 export async function arrivedStateful(unbound: UnboundRequest): Promise<boolean> {
   return unbound.operation === 'feedback' || (await sequenceIn(unbound)) !== undefined;
+}
+
+/** A call that the gateway makes itself, with tensors that it already has. */
+export function ownRequest(payload: Payload, { version, label }: Selector = {}): UnboundRequest {
+  return { protocol: 'gateway', operation: 'predict', version, label, size: 0, payload: async () => payload };
 }

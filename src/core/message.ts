@@ -1,3 +1,5 @@
+import type { Readable } from 'node:stream';
+
 /** Header names are in lower case. */
 export type HttpHeaders = Readonly<Record<string, string | undefined>>;
 
@@ -21,6 +23,8 @@ export interface HttpRequest extends HttpMessage {
 
 export interface HttpReply extends HttpMessage {
   readonly status: number;
+  /** In place of the body: its pieces, as the backend sends them. The call lasts until this closes. */
+  readonly stream?: Readable;
 }
 
 export const NO_BODY: Buffer = Buffer.alloc(0);
@@ -54,4 +58,10 @@ export function pickHeaders(
     kept[name] = headers[name];
   }
   return kept;
+}
+
+/** Does something once a reply is over, which is now unless it streams. */
+export function afterStream(stream: Readable | undefined, task: () => void): void {
+  if (stream && !stream.closed) stream.once('close', task);
+  else task();
 }

@@ -17,6 +17,12 @@ export interface Traits {
   keepsNull?(datatype: Datatype, signature: Signature): boolean;
   /** It takes request parameters. Where it does not, a request with parameters is refused. */
   readonly parameters?: boolean;
+  /** The `serverHints` that it does take from a caller of another protocol. */
+  readonly hints?: readonly string[];
+  /** Its server tokenizes texts itself. */
+  readonly takesText?: boolean;
+  /** The model's own folder, whose files may say how to feed it. */
+  readonly folder?: string;
   /** It knows model versions. Elsewhere a model has the one version that its config gives. */
   readonly versions?: boolean;
   /** It knows TF Serving's version labels and signature names. */
@@ -66,6 +72,8 @@ export interface Receipt<Content = unknown> {
   readonly content: Content;
   /** The stateful session that it names. */
   readonly session?: string;
+  /** The part of it that is still to come. */
+  readonly stream?: HttpReply['stream'];
 }
 
 export type Send<Sent = unknown, Received = unknown> = (

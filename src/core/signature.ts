@@ -28,8 +28,16 @@ export interface OutputSpec extends TensorSpec {
   /** The axis with an entry per row, where the config, the graph or the server vouches for that. */
   readonly rowAxis?: number | 'none';
   /** The names of the classes along its last axis, as the model itself has them. */
-  readonly labels?: readonly string[];
+  readonly labels?: readonly (string | undefined)[];
+  /** Where it holds logits: what makes probabilities of them. */
+  readonly activation?: Activation;
 }
+
+export const ACTIVATIONS = ['softmax', 'sigmoid', 'none'] as const;
+export type Activation = (typeof ACTIVATIONS)[number];
+
+export const TEXT_TASKS = ['embed', 'rerank', 'classify'] as const;
+export type TextTask = (typeof TEXT_TASKS)[number];
 
 /** What a model takes and gives. An empty list means that nothing is known, not that there is nothing. */
 export interface Signature {
@@ -47,6 +55,10 @@ export interface Signature {
   readonly unordered?: boolean;
   /** What becomes of a column that the model does not take. By default, what the caller's protocol does. */
   readonly extraColumns?: 'refuse' | 'ignore';
+  /** It is a text model, which takes the parameters of one. */
+  readonly task?: TextTask;
+  /** It quantises as it runs, by one scale for a whole call, so a row's answer moves with the other rows. */
+  readonly sharesScale?: boolean;
   /** The model keeps state between the calls of a sequence. */
   readonly sequences?: boolean;
   /** Every signature that a TF Serving model has, by name. */

@@ -39,7 +39,10 @@ export const headerName = z
 export const headerValue = z.string().regex(/^[\t -~]*$/, 'a header value must be printable ASCII on one line');
 
 /** The schemas whose values are paths of files. */
-export const FILE_SCHEMAS = z.registry<{ isFile: true }>();
+export const FILE_SCHEMAS = z.registry<{ kind: 'file' | 'location' }>();
 
 /** A path that is relative to the config file and must exist. */
-export const file = z.string().min(1).register(FILE_SCHEMAS, { isFile: true });
+export const file = z.string().min(1).register(FILE_SCHEMAS, { kind: 'file' });
+
+/** The same, or a folder, or a model on a hub. */
+export const location = z.string().min(1).register(FILE_SCHEMAS, { kind: 'location' });

@@ -1,6 +1,7 @@
 import type { ModelSettings } from '../config/model-schema.js';
 import type { ModelView } from '../core/catalog.js';
 import type { UnboundRequest } from '../core/inference.js';
+import type { Traits } from '../core/replica.js';
 import type { Service } from '../core/service.js';
 import type { AdaptivePolicy } from './batching/controller/adaptive.js';
 import type { Bounds, Load } from './bounds.js';
@@ -10,6 +11,8 @@ export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'vers
   readonly service: Service<UnboundRequest>;
   /** The protocol of its backend, which decides the dialect on a shared path. */
   readonly protocol: string | undefined;
+  /** What its callers' requests are bound by. */
+  readonly traits: Traits;
   readonly policy?: AdaptivePolicy;
   /** Stops holding calls back for larger batches. */
   drain(): void;

@@ -4,18 +4,22 @@ import type { ModelSettings } from '../config/model-schema.js';
 import { toGatewayError } from '../core/errors.js';
 import type { BoundLayer } from '../core/service.js';
 import { stack } from '../core/service.js';
+import type { Selector } from '../core/signature.js';
 import { NO_SIGNATURE } from '../core/signature.js';
 import { Batcher } from './batching/batcher.js';
 import { AdaptivePolicy } from './batching/controller/adaptive.js';
 import type { CostModel } from './batching/controller/cost-model.js';
 import { cut, NO_LIMITS } from './batching/cut.js';
+import { BY_ROWS } from './batching/packing.js';
 import { padLengths, padRows } from './batching/padding.js';
 import { bind } from './binding/layer.js';
+import { withClasses } from './binding/ranking.js';
 import { selectorOf } from './binding/selector.js';
-import { checkDefaults, checkForm, rankingOf, softmaxWarner } from './binding/settings.js';
+import { checkDefaults, checkForm, rankingOf, softmaxWarner, warnOfSharedScale } from './binding/settings.js';
 import { mergeSignature, Signatures } from './binding/signatures.js';
 import type { Bounds } from './bounds.js';
 import { boundsOf } from './bounds.js';
+import { folderFacts } from './folder/index.js';
 import { admission } from './layers/admission.js';
 import { cache } from './layers/cache.js';
 import { deadline } from './layers/deadline.js';
@@ -25,6 +29,7 @@ import { shadow } from './layers/shadow.js';
 import { split } from './layers/split.js';
 import type { Model, ModelCore } from './model.js';
 import { batchObserver, cacheCounter, fallbackCounter, shadowCounter, timed } from './observers.js';
+import { textModel } from './text/index.js';
 
 // A request's path through a model, from top to bottom.
 
@@ -75,23 +80,36 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
   };
 }
 
-function backendCore(
-  name: string,
-  settings: ModelSettings,
-  upstream: Upstream,
-  bounds: Bounds,
-  parts: Parts,
-): ModelCore {
-  checkForm(name, settings, upstream);
-  checkDefaults(name, settings);
+function backendCore(name: string, given: ModelSettings, upstream: Upstream, bounds: Bounds, parts: Parts): ModelCore {
+  checkForm(name, given, upstream);
+  checkDefaults(name, given);
   const { env } = parts;
   const { clock } = env;
-  const { traits, replica } = upstream;
+  const { replica } = upstream;
+  const { recipe, image = given.image, classes } = folderFacts(name, given, upstream.traits);
+  const settings = { ...given, image };
   const { batching, upstreamModel = name } = settings;
   const warn = softmaxWarner(name, settings, env.log);
   warn(mergeSignature(settings, upstream.signature ?? NO_SIGNATURE));
-  const signatures = new Signatures(settings, (selector) => replica.describe(upstreamModel, selector), clock, warn);
-  const binding = { name, settings, traits, signatures, ranking: rankingOf(name, settings) };
+  warnOfSharedScale(name, settings, upstream, env.log);
+  const ranking = rankingOf(name, settings);
+  const describe = async (selector: Selector) => withClasses(await replica.describe(upstreamModel, selector), classes);
+  const backend = {
+    binding: {
+      name,
+      settings,
+      ranking,
+      traits: upstream.traits,
+      signatures: new Signatures(settings, describe, clock, warn),
+    },
+    // The call is written, once. `maxInFlight`, retry and balancing deal in its bytes.
+    service: timed(name, env)(upstream.speak(bounds.send)),
+  };
+  // To its callers, a text model has a signature of its own, and the backend's lies behind that.
+  const text = recipe && textModel(recipe, backend, upstream, env);
+  const { binding, service } = text ?? backend;
+
+  const packing = text?.packing ?? BY_ROWS;
   const policy =
     batching &&
     new AdaptivePolicy(
@@ -99,29 +117,33 @@ function backendCore(
         maxWaitMs: batching.maxWait,
         targetLatencyMs: batching.targetLatency,
         maxInFlight: batching.maxInFlight,
+        regroups: packing.regroups,
       },
       parts.costs,
     );
-  const batcher = policy && new Batcher({ ...batching, policy, clock, observer: batchObserver(name, env) });
-
+  const batcher = policy && new Batcher({ ...batching, policy, packing, clock, observer: batchObserver(name, env) });
   const layers = [
     // Below the binding, so that one entry serves every protocol.
     settings.cache && cache(settings.cache, settings.timeout, clock, cacheCounter(name, env)),
+    text?.layer,
     batching?.padding && padLengths(batching.padding),
     // Above the batcher, so that a request's last, short piece can share a call.
-    cut(batching ?? NO_LIMITS, traits),
+    cut(batching ?? NO_LIMITS, binding.traits),
     parts.batcher ?? batcher?.layer,
     batching?.fixedRows === undefined ? undefined : padRows(batching.fixedRows),
-    timed(name, env),
-    // Then the call is written, once. `maxInFlight`, retry and balancing deal in its bytes.
   ];
-
   const forwardHeaders = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
+  const ownClasses = {
+    labels: ranking.labels,
+    activation: settings.softmax ? 'softmax' : settings.sigmoid ? 'none' : undefined,
+  } as const;
   return {
-    service: entry(name, forwardHeaders)(bind(binding, layers, upstream.speak(bounds.send))),
-    protocol: traits.protocol,
+    service: entry(name, forwardHeaders)(bind(binding, layers, service)),
+    protocol: binding.traits.protocol,
+    traits: binding.traits,
     policy,
-    signature: async (selector = {}) => signatures.get(selectorOf(selector, binding)),
+    signature: async (selector = {}) =>
+      withClasses(await binding.signatures.get(selectorOf(selector, binding)), ownClasses),
     ready: async (selector = {}) => replica.ready(upstreamModel, selectorOf(selector, binding)),
     versionStates: async (selector = {}) => replica.versionStates?.(upstreamModel, selectorOf(selector, binding)),
     drain: () => batcher?.drain(),
@@ -133,10 +155,13 @@ function splitCore(settings: ModelSettings, { modelOf, env }: Parts): ModelCore 
   const shares = Object.entries(settings.split ?? {})
     .filter(([, weight]) => weight > 0)
     .map(([name, weight]) => ({ ...modelOf(name), weight }));
-  const { protocol, signature } = shares.reduce((largest, share) => (share.weight > largest.weight ? share : largest));
+  const { protocol, traits, signature } = shares.reduce((largest, share) =>
+    share.weight > largest.weight ? share : largest,
+  );
   return {
     service: split(shares, settings.stickyHeader, env.random),
     protocol,
+    traits,
     signature,
     ready: async (selector) => (await Promise.all(shares.map(({ ready }) => ready(selector)))).every(Boolean),
     drain: () => undefined,

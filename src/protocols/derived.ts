@@ -1,3 +1,5 @@
+import type { Signature } from '../core/signature.js';
+import { NO_SIGNATURE } from '../core/signature.js';
 import type { BackendType, CallerSide, Protocol } from './descriptor.js';
 import { PROTOCOLS } from './registry.js';
 
@@ -25,6 +27,11 @@ const BY_NAME = new Map(DIALECTS.map((dialect) => [dialect.name, dialect]));
 
 export function dialectNamed(name: string | undefined): Dialect | undefined {
   return BY_NAME.get(name ?? '');
+}
+
+/** The protocols in which a model can be called. */
+export function dialectsFor(signature: Signature | undefined): Dialect[] {
+  return DIALECTS.filter(({ example }) => example.suits?.(signature ?? NO_SIGNATURE) ?? true);
 }
 
 export function backendTypeOf({ type }: { readonly type: RegisteredBackend['type'] }): BackendType {

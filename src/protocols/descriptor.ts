@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Operation } from '../core/inference.js';
-import type { OutputSpec } from '../core/signature.js';
+import type { OutputSpec, Signature } from '../core/signature.js';
 import type { GrpcBackend, GrpcFrontend } from './grpc.js';
 import type { Backend, Frontend } from './http.js';
 import type { LocalBackend } from './local.js';
@@ -47,6 +47,8 @@ export interface Example {
   readonly otherPaths?: Readonly<Partial<Record<Operation, Example['path']>>>;
   /** Set where that path also answers at the root: the other protocols that may claim it there. */
   readonly rivals?: readonly string[];
+  /** Set where the protocol is only for some kinds of model. */
+  suits?(signature: Signature): boolean;
   /** Most usual first. */
   readonly layouts: readonly Layout[];
   /** It takes a file as the whole body. */

@@ -2,7 +2,7 @@ import type { ModelView, VersionState } from '../core/catalog.js';
 import type { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Operation, Payload } from '../core/inference.js';
 import type { Room } from '../core/memory/budget.js';
-import type { HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
+import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
 import type { Traits } from '../core/replica.js';
 import type { Selector, Signature } from '../core/signature.js';
 
@@ -33,6 +33,8 @@ export interface InferenceRoute extends RouteBase {
 export interface LookupRoute extends RouteBase {
   /** It answers at the root, ahead of the other protocols that have this path. */
   readonly preferred?: boolean;
+  /** Whether a request on a path that several protocols share is sure to be of this one. */
+  claims?(message: HttpRequest): boolean;
   /** A health probe, which needs no API key and so must reveal nothing about the models. */
   readonly open?: boolean;
   answer(lookup: Lookup): HttpReply | Promise<HttpReply>;
@@ -67,6 +69,8 @@ export interface Frontend {
   readonly sessionHeaders?: readonly string[];
   /** The model that a request names outside its path and query, such as in a form field. */
   modelName?(message: HttpRequest): Promise<string | undefined>;
+  /** That is where its callers usually name it, so a name there counts even if only one model could be meant. */
+  readonly namesModelInBody?: boolean;
   decode(routed: RoutedMessage): Payload | Promise<Payload>;
   encode(response: InferResponse, payload: Payload, routed: RoutedMessage): HttpReply;
   error(error: GatewayError, path: string): HttpReply;
@@ -87,8 +91,14 @@ export interface Backend extends Traits {
   readonly sessionHeader?: string;
   /** Another form to try, where the server has refused the type of body that `defaultForm` guessed at. */
   spareForm?(request: InferRequest): string | undefined;
+  /** Matches the reply headers of its own that go along with a relayed reply. */
+  readonly relayedHeaders?: RegExp;
   /** A relayed call keeps its query string, where the server reads inputs from it. */
   readonly relaysQuery?: boolean;
+  /** A relayed body as the server has to get it, where it names the model. */
+  addressed?(body: Buffer, model: string): Buffer;
+  /** Whether a reply with these headers comes piece by piece. */
+  isStream?(headers: HttpHeaders): boolean;
   encode(request: InferRequest): HttpMessage;
   /** Reads a 2xx reply. A 4xx thrown here is turned into a 502. */
   decode(reply: HttpReply, request: InferRequest, room: Room): InferResponse;

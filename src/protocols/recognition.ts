@@ -13,6 +13,8 @@ export interface Finding {
   readonly models: readonly string[] | 'one' | 'unlisted';
   /** The name that a server of one model has for it. */
   readonly modelName?: string;
+  /** The server has other models too, which need a backend of another type. */
+  readonly isPartial?: boolean;
   /** The backend's own keys. */
   readonly settings?: Readonly<Record<string, string | boolean>>;
   /** Comments for its part of the config. */
@@ -34,6 +36,7 @@ export interface Probe {
 
 /** What the URL that was given says beyond the server's address. */
 export interface Hints {
+  readonly url: string;
   readonly model?: string;
   /** The part of the path that was one of the `routes`; else empty. */
   readonly route: string;

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { Environment } from '../backends/environment.js';
 import { suggest } from '../config/problems.js';
-import { Cancellation } from '../core/cancellation.js';
+import { Cancellation, GONE } from '../core/cancellation.js';
 import { GatewayError, quote, toGatewayError } from '../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../core/inference.js';
 import { Account } from '../core/memory/budget.js';
 import type { Intake } from '../core/memory/intake.js';
 import { requestIntake } from '../core/memory/intake.js';
-import type { HeaderLookup, HttpHeaders } from '../core/message.js';
+import type { HeaderLookup, HttpHeaders, HttpReply } from '../core/message.js';
+import { afterStream } from '../core/message.js';
 import type { Trace } from '../core/service.js';
 import type { Model } from '../model/model.js';
 import { type RequestOutcome, traceContextOf } from '../telemetry/tracer.js';
@@ -22,6 +23,7 @@ export const NO_KEY = new GatewayError('unauthenticated', 'send a valid API key,
 export interface Status {
   readonly status: number;
   readonly headers: HttpHeaders;
+  readonly stream?: HttpReply['stream'];
 }
 
 /** A transport's part in one request. */
@@ -82,7 +84,7 @@ export class Call {
   }
 
   async serve<Reply extends Status>(handler: Handler<Reply>): Promise<Reply> {
-    const { deployment, memory } = this;
+    const { deployment } = this;
     let reply: Reply | undefined;
     deployment.enter();
     try {
@@ -94,12 +96,25 @@ export class Call {
       }
       return { ...reply, headers: Object.assign(this.#replyHeaders(this.#failure), reply.headers) };
     } finally {
-      this.cancellation.forget();
-      if (handler.onDelivered) handler.onDelivered(() => memory.close());
-      else memory.close();
-      this.#record(reply?.status ?? 500, this.#failure);
-      deployment.leave();
+      const stream = reply?.stream;
+      if (stream) afterStream(stream, () => this.#endStream(stream));
+      else this.#end(reply?.status ?? 500, handler);
     }
+  }
+
+  /** A stream that breaks off has had its 200, but is counted by what became of it. */
+  #endStream({ readableEnded, errored }: NonNullable<Status['stream']>): void {
+    if (!readableEnded) this.#failure = errored instanceof GatewayError ? errored : GONE;
+    this.#end(this.#failure?.status ?? 200);
+  }
+
+  #end(status: number, handler?: Handler<Status>): void {
+    const { memory } = this;
+    this.cancellation.forget();
+    if (handler?.onDelivered) handler.onDelivered(() => memory.close());
+    else memory.close();
+    this.#record(status, this.#failure);
+    this.deployment.leave();
   }
 
   /** Does the work of a call that another thread has begun, and will count and log. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Environment } from '../backends/environment.js';
+import { withLocalFolders } from '../backends/hub/locate.js';
 import { openUpstream, type Upstream, upstreamFingerprint } from '../backends/upstream.js';
 import { fingerprintOf } from '../config/files.js';
 import { ConfigError, type Problem } from '../config/problems.js';
@@ -52,9 +53,10 @@ export class Deployment {
   }
 
   /** Opens everything, or nothing: it throws a ConfigError and leaves `previous` as it was. */
-  static async open(settings: Settings, env: Environment, previous?: Deployment): Promise<Deployment> {
+  static async open(given: Settings, env: Environment, previous?: Deployment): Promise<Deployment> {
     // Before any file is read, so that one that changes meanwhile is still news to the next reload.
-    const fingerprint = fingerprintOf(settings);
+    const fingerprint = fingerprintOf(given);
+    const settings = await withLocalFolders(given, (message) => env.log.info(message));
     const problems: Problem[] = [];
     const upstreams = new Map<string, Upstream>();
     for (const [name, backend] of Object.entries(settings.backends)) {

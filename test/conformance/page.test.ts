@@ -30,6 +30,12 @@ const REAL_SERVERS = [
 
 const DELIBERATE = [
   [
+    'Quoted CSV',
+    "SageMaker's default writer leaves a comma within a cell unquoted",
+    'quotes around that cell, with declared `inputs`',
+    'The gateway then writes the answer, and a reader would otherwise split the cell',
+  ],
+  [
     'One line of CSV',
     "SageMaker's default reader gives the model a vector, or a bare value, with no axis of rows",
     'one row of a matrix, in a merged call or with declared `inputs`',

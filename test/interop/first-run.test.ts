@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { saveConfig, serveCommand, tensorgate } from '../support/command.js';
+import { expectBatched } from './parity.js';
 import { startMlflow, startMlserver } from './peers/index.js';
 
 let mlflow: Awaited<ReturnType<typeof startMlflow>>;
@@ -21,10 +22,12 @@ async function verdictsOf(file) {
 /** Sends every iris row in a request of its own, all at once. */
 async function expectRightAndBatched(gateway, model) {
   const { rows, forest } = mlflow.expected;
-  const replies = await Promise.all(rows.map((row) => gateway.post(`/mlflow/${model}/invocations`, { inputs: [row] })));
-  expect(replies.flatMap(({ json }) => json.predictions.flat())).toEqual(forest.predict);
-  expect(await gateway.metric('tensorgate_batch_rows_sum', { model })).toBeGreaterThanOrEqual(rows.length);
-  expect(await gateway.metric('tensorgate_batch_rows_count', { model })).toBeLessThan(rows.length);
+  await expectBatched(gateway, model, rows.length, async () => {
+    const replies = await Promise.all(
+      rows.map((row) => gateway.post(`/mlflow/${model}/invocations`, { inputs: [row] })),
+    );
+    expect(replies.flatMap(({ json }) => json.predictions.flat())).toEqual(forest.predict);
+  });
 }
 
 test('init, check and serve lead from two running servers to right, batched predictions', async () => {

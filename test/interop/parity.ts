@@ -60,13 +60,20 @@ export function modelsOn(backend, names, settings = {}) {
   };
 }
 
-/** Runs `work`, which sends `rows` rows, and checks in the metrics that they went in fewer calls than that. */
+/**
+ * Runs `work`, which sends `rows` rows, until the metrics show that they went in fewer calls than that. A cold batcher
+ * merges nothing, so that may take a few rounds.
+ */
 export async function expectBatched(gateway, model, rows, work) {
   const read = (part) => gateway.metric(`tensorgate_batch_rows_${part}`, { model });
-  const [rowsBefore, callsBefore] = [await read('sum'), await read('count')];
-  await work();
-  expect((await read('sum')) - rowsBefore).toBeGreaterThanOrEqual(rows);
-  expect((await read('count')) - callsBefore).toBeLessThan(rows);
+  let calls = rows;
+  for (let round = 0; round < 5 && calls >= rows; round++) {
+    const [rowsBefore, callsBefore] = [await read('sum'), await read('count')];
+    await work();
+    expect((await read('sum')) - rowsBefore).toBeGreaterThanOrEqual(rows);
+    calls = (await read('count')) - callsBefore;
+  }
+  expect(calls).toBeLessThan(rows);
 }
 
 /** 64 iris rows of all three species, and the matching entries of anything that has one per row. */

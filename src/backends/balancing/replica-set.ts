@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, isVerdict } from '../../core/errors.js';
+import { afterStream } from '../../core/message.js';
 import type { Parcel, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
@@ -103,10 +104,12 @@ export class ReplicaSet implements Replica {
     const standing = peer.of(parcel.model);
     const startedAt = clock.now();
     const wasEjected = peer.ejectedUntil !== undefined;
+    let stream: Receipt['stream'];
     standing.began(startedAt);
     try {
       const receipt = await peer.replica.send(parcel, context, timeoutMs);
       const now = clock.now();
+      stream = receipt.stream;
       peer.succeeded();
       standing.succeeded(now - startedAt, now);
       if (receipt.session) this.#sessions.set(receipt.session, peer);
@@ -117,7 +120,7 @@ export class ReplicaSet implements Replica {
       if (!wasEjected || !error.retryable || error.code !== 'unreachable') throw error;
       throw new GatewayError('unavailable', 'no replica of the backend is up', { retryable: true, cause: error.cause });
     } finally {
-      standing.ended();
+      afterStream(stream, () => standing.ended());
     }
   }
 

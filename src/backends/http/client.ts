@@ -6,6 +6,7 @@ import { Collector } from '../../core/memory/intake.js';
 import { type HttpHeaders, type HttpReply, NO_BODY } from '../../core/message.js';
 import type { Endpoint } from '../endpoint.js';
 import { Lane } from './lane.js';
+import { Pieces } from './pieces.js';
 
 const CONNECT_TIMEOUT_MS = 3_000;
 
@@ -21,6 +22,8 @@ export interface OutgoingRequest {
   readonly repeatable: boolean;
   /** For the reply. */
   readonly intake: Intake;
+  /** Set where the reply may be passed on piece by piece. */
+  readonly streaming?: { isStream(headers: HttpHeaders): boolean; readonly gapMs: number };
 }
 
 /** The connections to one address. It resolves whatever the status, and rejects where no whole answer came. */
@@ -57,7 +60,7 @@ export class HttpClient {
   #exchange(request: OutgoingRequest, cancellation: Cancellation, own?: Dispatcher): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       if (cancellation.reason) throw cancellation.reason;
-      const collector = new ReplyCollector(request.intake, resolve, reject);
+      const collector = new ReplyCollector(request, resolve, reject);
       cancellation.onCancel((reason) => collector.abort(reason));
       const { method, path, headers, body, model } = request;
       this.#laneOf(model).enter((pool, done) => {
@@ -86,9 +89,10 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
   #status = 0;
   #headers: HttpHeaders = {};
   #body: Collector | undefined;
+  #pieces: Pieces | undefined;
 
   constructor(
-    private readonly intake: Intake,
+    private readonly request: Pick<OutgoingRequest, 'intake' | 'streaming'>,
     private readonly resolve: (reply: HttpReply) => void,
     private readonly reject: (error: GatewayError) => void,
   ) {}
@@ -96,6 +100,7 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
   abort(reason: GatewayError): void {
     this.#aborted = reason;
     this.reject(reason);
+    this.#pieces?.destroy(reason);
     this.#controller?.abort(reason);
   }
 
@@ -108,8 +113,14 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
     this.#status = status;
     for (const name in headers) if (Array.isArray(headers[name])) headers[name] = headers[name].join(', ');
     this.#headers = headers as HttpHeaders;
+    const { intake, streaming } = this.request;
+    if (status === 200 && streaming?.isStream(this.#headers)) {
+      this.#pieces = new Pieces(this.#controller!, streaming.gapMs);
+      this.resolve({ status, headers: this.#headers, body: NO_BODY, stream: this.#pieces });
+      return;
+    }
     try {
-      this.#body = new Collector(this.intake, Number(headers['content-length']) || undefined);
+      this.#body = new Collector(intake, Number(headers['content-length']) || undefined);
     } catch (error) {
       this.abort(toGatewayError(error));
     }
@@ -117,7 +128,7 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   onResponseData(_: unknown, chunk: Buffer): void {
     try {
-      this.#body?.add(chunk);
+      (this.#pieces ?? this.#body)?.add(chunk);
     } catch (error) {
       this.abort(toGatewayError(error));
     }
@@ -125,6 +136,7 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     const body = this.#body?.finish() ?? NO_BODY;
+    this.#pieces?.push(null);
     this.#release();
     this.resolve({ status: this.#status, headers: this.#headers, body });
   }
@@ -134,12 +146,12 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
     if (this.#aborted) return;
     const stage = this.#status === 0 ? 'could not be reached' : 'broke off its reply';
     // The cause's own text has the backend's address, which is not the caller's business.
-    this.reject(
-      new GatewayError('unreachable', `the backend ${stage} (${cause.code ?? cause.name})`, {
-        retryable: true,
-        cause: Object.assign(cause, { answered: this.#status !== 0 }),
-      }),
-    );
+    const error = new GatewayError('unreachable', `the backend ${stage} (${cause.code ?? cause.name})`, {
+      retryable: true,
+      cause: Object.assign(cause, { answered: this.#status !== 0 }),
+    });
+    this.#pieces?.destroy(error);
+    this.reject(error);
   }
 
   #release(): void {

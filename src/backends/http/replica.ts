@@ -29,9 +29,13 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
     this.#headers = { host: endpoint.url.host, ...backend.headers, ...settings.headers };
   }
 
-  async send({ model, isStateful, content }: Parcel<HttpCall>, context: Context): Promise<Receipt<HttpReply>> {
+  async send(
+    { model, isStateful, content }: Parcel<HttpCall>,
+    context: Context,
+    timeoutMs: number,
+  ): Promise<Receipt<HttpReply>> {
     const { backend, settings } = this;
-    const { path, message, isNative } = content;
+    const { path, message, isNative, streams } = content;
     const { body, tail } = message;
     const length = tail && { 'content-length': String(lengthOf(message)) };
     const intake = replyIntake(context.memory, settings.maxReplySize);
@@ -44,9 +48,12 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
         model,
         repeatable: !isStateful,
         intake,
+        streaming: streams && backend.isStream ? { isStream: backend.isStream, gapMs: timeoutMs } : undefined,
       },
       context.cancellation,
     );
+    const session = backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0];
+    if (reply.stream) return { content: reply, session, stream: reply.stream };
     if (reply.headers['content-encoding'] !== undefined) reply = await plain(reply, intake);
 
     if (reply.status >= 300) {
@@ -57,7 +64,7 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
     }
     const hidden = backend.hiddenFailure?.(reply);
     if (hidden) throw hidden;
-    return { content: reply, session: backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0] };
+    return { content: reply, session };
   }
 
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {

@@ -7,6 +7,9 @@ const ANSWER_HEADERS = /^(x-seldon-alibi-|x-amzn-sagemaker-(custom-attributes|cl
 /** Those that belong to a relayed body. */
 const BODY_HEADERS = /^(ce-|(content-type|content-encoding|inference-header-content-length|seldon-puid|retry-after)$)/;
 
+/** These ask any proxy further on to pass each piece along at once. */
+const UNBUFFERED = { 'cache-control': 'no-cache', 'x-accel-buffering': 'no' };
+
 /** Which of a backend's reply headers reach a caller. */
 export class ReplyHeaders {
   constructor(
@@ -18,12 +21,10 @@ export class ReplyHeaders {
     return pickHeaders(headers, this.#isOfAnswer);
   }
 
-  relayed({ status, headers, body }: HttpReply): HttpReply {
-    return {
-      status,
-      headers: pickHeaders(headers, (name) => BODY_HEADERS.test(name) || this.#isOfAnswer(name)) ?? {},
-      body,
-    };
+  relayed({ status, headers, body, stream }: HttpReply): HttpReply {
+    const isKept = (name: string) =>
+      BODY_HEADERS.test(name) || this.#isOfAnswer(name) || this.backend.relayedHeaders?.test(name);
+    return { status, headers: { ...(stream && UNBUFFERED), ...pickHeaders(headers, isKept) }, body, stream };
   }
 
   readonly #isOfAnswer = (name: string): boolean =>

@@ -16,6 +16,7 @@ export interface HttpCall {
   readonly message: HttpMessage;
   /** The caller speaks the server's protocol, and so gets its own words for a failure. */
   readonly isNative: boolean;
+  readonly streams: boolean | undefined;
 }
 
 /** Writes one model's calls in a backend's protocol, and reads the replies. It touches no socket. */
@@ -27,10 +28,14 @@ export function httpService(backend: Backend, settings: RemoteSettings, send: Se
   const call: Service = async (request, context) => {
     const { relay, carriage } = request;
     const message = relay
-      ? { headers: relayedHeaders(relay.headers, backend), body: relay.body }
+      ? {
+          headers: relayedHeaders(relay.headers, backend),
+          body: backend.addressed?.(relay.body, request.model) ?? relay.body,
+        }
       : (carriage?.write(request.inputs) ?? backend.encode(request));
     const path = backend.path(request) + (relay?.query && backend.relaysQuery ? `?${relay.query}` : '');
-    const parcel = parcelOf(request, { path, message, isNative: (relay ?? carriage) !== undefined }, lengthOf(message));
+    const isNative = (relay ?? carriage) !== undefined;
+    const parcel = parcelOf(request, { path, message, isNative, streams: request.streams }, lengthOf(message));
     const { content: reply, session } = await send(parcel, context);
 
     const read = () =>

@@ -4,21 +4,21 @@ import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
 import { openQuietly } from '../quiet-runtime.js';
 import { configOf, type Draft } from './draft.js';
+import { addFolder } from './folders/index.js';
 import { identifyHttp } from './identify-http.js';
+import { backendName, modelName } from './names.js';
 import { HttpProbe, NoAnswer } from './probe.js';
 import type { Server } from './server.js';
 import type { FileTarget } from './target.js';
 import { parseTarget, type ServerTarget } from './target.js';
 
-/** Names that a URL, YAML or JavaScript would take for something else. */
-const RESERVED_NAMES = ['', '.', '..', '<<', '__proto__'];
-
-/** Finds the models behind URLs and ONNX files. `modelNames` is for the servers that do not tell theirs. */
+/** Finds the models behind URLs, ONNX files and folders. `modelNames` is for the servers that do not tell theirs. */
 export async function discover(texts: readonly string[], modelNames: readonly string[] = []): Promise<Draft> {
   const draft: Draft = { backends: [], models: [] };
   for (const target of [...new Set(texts)].map(parseTarget)) {
     if ('path' in target) addFile(draft, target);
-    else addServer(draft, target, await identify(target), modelNames);
+    else if ('location' in target) await addFolder(draft, target);
+    else for (const server of await identify(target)) addServer(draft, target, server, modelNames);
   }
   return draft;
 }
@@ -40,9 +40,9 @@ export async function readSignatures(draft: Draft): Promise<void> {
   }
 }
 
-async function identify(target: ServerTarget): Promise<Server> {
+async function identify(target: ServerTarget): Promise<Server[]> {
   const { url } = target;
-  const overGrpc = async () => (await import('./identify-grpc.js')).identifyGrpc(url.replace(/^http/, 'grpc'));
+  const overGrpc = async () => [await (await import('./identify-grpc.js')).identifyGrpc(url.replace(/^http/, 'grpc'))];
   if (url.startsWith('grpc')) return overGrpc();
   const probe = new HttpProbe(url);
   try {
@@ -62,7 +62,8 @@ function addFile(draft: Draft, { type, path }: FileTarget): void {
 }
 
 function addServer(draft: Draft, target: ServerTarget, server: Server, given: readonly string[]): void {
-  const { type, url, product, notes } = server;
+  const { type, product, notes } = server;
+  const url = server.settings?.url ?? server.url;
   let backend = draft.backends.find(({ settings }) => settings.url === url && settings.type === type)?.name;
   if (backend === undefined) {
     backend = backendName(draft, server.backendName ?? product.split(' ')[0]!.toLowerCase());
@@ -92,19 +93,4 @@ function namesOn(server: Server, { url, model }: ServerTarget, given: readonly s
   if (model === undefined) return models.toSorted();
   if (models.includes(model)) return [model];
   throw new Error(`${url} has no model ${quote(model)} ready${suggest(model, models)}`);
-}
-
-function backendName({ backends }: Draft, wanted: string): string {
-  return unique(wanted.replace(/[^\w.-]/g, '-'), 'backend', backends);
-}
-
-function modelName({ models }: Draft, wanted: string): string {
-  return unique(wanted.replace(/[/:\p{Cc}]/gu, '-'), 'model', models);
-}
-
-function unique(wanted: string, otherwise: string, others: readonly { readonly name: string }[]): string {
-  const base = RESERVED_NAMES.includes(wanted) ? otherwise : wanted;
-  let name = base;
-  for (let count = 2; others.some((other) => other.name === name); count++) name = `${base}-${count}`;
-  return name;
 }

@@ -1,3 +1,4 @@
+import type { Writable } from '../../codecs/json/write.js';
 import type { Json } from '../../core/json.js';
 import type { Signature } from '../../core/signature.js';
 
@@ -18,6 +19,8 @@ export interface DraftModel {
   readonly name: string;
   readonly backend: string;
   readonly upstreamModel?: string;
+  /** Its other keys. */
+  readonly settings?: Readonly<Record<string, Writable | undefined>>;
   signature?: Signature;
   example?: Json;
 }
@@ -27,8 +30,8 @@ export interface DraftOptions {
 }
 
 /** A model's keys in the config. */
-export function settingsOf({ backend, upstreamModel, example }: DraftModel, { batching }: DraftOptions) {
-  return { backend, upstreamModel, batching: batching || undefined, example };
+export function settingsOf({ backend, upstreamModel, example, settings }: DraftModel, { batching }: DraftOptions) {
+  return { backend, upstreamModel, ...settings, batching: settings?.batching ?? (batching || undefined), example };
 }
 
 /** The config as an object. */

@@ -5,10 +5,12 @@ import type { Server } from './server.js';
 import { inTurn } from './server.js';
 import type { ServerTarget } from './target.js';
 
-export async function identifyHttp(probe: Probe, target: ServerTarget): Promise<Server> {
+export async function identifyHttp(probe: Probe, target: ServerTarget): Promise<Server[]> {
+  const servers: Server[] = [];
   for (const { type, recognition } of inTurn(backendTypesOver('http'))) {
     const finding = await recognition.recognise(probe, target);
-    if (finding) return { type, url: target.url, ...finding };
+    if (finding) servers.push({ type, url: target.url, ...finding });
+    if (finding && !finding.isPartial) return servers;
   }
   throw new Error(`${target.url} ${await whyUnknown(probe)}`);
 }

@@ -37,7 +37,8 @@ function modelLines(model: DraftModel, options: DraftOptions): string[] {
   const lines = [`  ${scalar(model.name)}:`];
   if (inputs.length > 0) lines.push(comment(`takes ${describe(inputs)}`));
   if (outputs.length > 0) lines.push(comment(`gives ${describe(outputs)}`));
-  lines.push(...keyLines({ ...settingsOf(model, options), batching: options.batching ?? false }));
+  const settings = settingsOf(model, options);
+  lines.push(...keyLines({ ...settings, batching: settings.batching ?? false }));
   if (needsExample(model)) {
     lines.push(comment(`example: one real row, which \`check\` and the console need, such as ${EXAMPLE_HINT}`));
   }

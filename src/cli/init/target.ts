@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import querystring from 'node:querystring';
+import { isOnHub } from '../../config/hub.js';
 import { quote } from '../../core/errors.js';
 import { backendTypesOver } from '../../protocols/derived.js';
 import type { Hints } from '../../protocols/recognition.js';
@@ -19,7 +20,14 @@ export interface FileTarget {
 const ROUTES = backendTypesOver('http').flatMap(({ recognition }) => recognition.routes);
 const LOCAL_TYPES = backendTypesOver('local');
 
-export function parseTarget(text: string): ServerTarget | FileTarget {
+export interface FolderTarget {
+  /** A folder's path, or a model on a hub. */
+  readonly location: string;
+}
+
+export function parseTarget(text: string): ServerTarget | FileTarget | FolderTarget {
+  if (isOnHub(text)) return { location: text };
+  if (statSync(text, { throwIfNoEntry: false })?.isDirectory()) return { location: resolve(text) };
   const hasScheme = /^\w+:\/\//.test(text);
   const local = LOCAL_TYPES.find(({ recognition }) => text.toLowerCase().endsWith(recognition.extension));
   if (!hasScheme && local) {
@@ -31,7 +39,9 @@ export function parseTarget(text: string): ServerTarget | FileTarget {
   if (!url?.host || !/^(http|grpc)s?:$/.test(url.protocol)) {
     const mend = /\.ya?ml$/i.test(text) ? '; a config goes after --config' : '';
     const extensions = LOCAL_TYPES.map(({ recognition }) => recognition.extension).join(' or ');
-    throw new Error(`${quote(text)} is neither a URL such as http://127.0.0.1:8000 nor an ${extensions} file${mend}`);
+    throw new Error(
+      `${quote(text)} is neither a URL such as http://127.0.0.1:8000 nor an ${extensions} file, a folder or hf:NAME${mend}`,
+    );
   }
   if (url.username !== '' || url.password !== '') {
     throw new Error(

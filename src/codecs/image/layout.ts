@@ -72,7 +72,8 @@ export function frame(image: Size, layout: Layout, settings: ImageSettings | und
     if (scaled.width < width) scaled = scale(scaled, width, scaled.width);
     if (scaled.height < height) scaled = scale(scaled, height, scaled.height);
   }
-  const offset = (margin: number) => (margin < 0 ? -half(-margin) : half(margin));
+  const offset = (margin: number) =>
+    settings?.centre === 'transformers' ? Math.floor(margin / 2) : margin < 0 ? -half(-margin) : half(margin);
   return { scaled, crop: { width, height, left: offset(scaled.width - width), top: offset(scaled.height - height) } };
 }
 

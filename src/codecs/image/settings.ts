@@ -16,6 +16,10 @@ export const imageSchema = z.strictObject({
     .enum(['stretch', 'crop', 'letterbox'])
     .optional()
     .describe('How an image of other proportions gets that size. The default is `crop` with `resize`, else `stretch`.'),
+  centre: z
+    .enum(['torchvision', 'transformers'])
+    .default('torchvision')
+    .describe('Whose centre crop to follow. With an odd margin, they can be a pixel apart.'),
   channels: z.enum(['rgb', 'bgr']).default('rgb').describe('Their order, which `mean` and `std` follow too.'),
   resample: z.enum(['bilinear', 'bicubic']).default('bilinear').describe("Pillow's filter of that name."),
   exif: z

@@ -21,7 +21,7 @@ const PATIENCE_MS = 1500;
 
 export async function profileOf(model: Model, deployment: Deployment): Promise<Profile> {
   const settings = runningSettings(model.settings, deployment);
-  const { traits } = deployment.upstreams.get(settings.backend!)!;
+  const { traits } = model;
   const atRoot = deployment.settings.mounts.filter(({ path, port }) => path === '' && port === undefined);
   const preferred = [...atRoot.map(({ protocol }) => protocol), traits.protocol];
   return { name: model.name, settings, traits, preferred, signature: await ifPrompt(model.signature()) };

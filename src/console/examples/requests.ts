@@ -8,7 +8,7 @@ import type { Traits } from '../../core/replica.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { Binder } from '../../model/binding/binder.js';
 import type { Dialect } from '../../protocols/derived.js';
-import { DIALECTS } from '../../protocols/derived.js';
+import { dialectsFor } from '../../protocols/derived.js';
 import type { Backend } from '../../protocols/http.js';
 import type { Layout } from '../../protocols/shared/examples/layouts.js';
 import { INPUTS, INSTANCES } from '../../protocols/shared/examples/layouts.js';
@@ -34,7 +34,9 @@ const FORM_TYPE = 'application/x-www-form-urlencoded';
 export async function exampleRequests(profile: Profile): Promise<ExampleRequest[]> {
   const row = exampleRow(profile);
   if (row === undefined || !profile.signature) return [];
-  const requests = await Promise.all(DIALECTS.map((protocol) => unlessRefused(requestFor(profile, protocol, row))));
+  const requests = await Promise.all(
+    dialectsFor(profile.signature).map((protocol) => unlessRefused(requestFor(profile, protocol, row))),
+  );
   return requests.filter((request) => request !== undefined);
 }
 

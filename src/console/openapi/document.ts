@@ -4,7 +4,7 @@ import type { Operation } from '../../core/inference.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
 import type { Dialect } from '../../protocols/derived.js';
-import { DIALECTS } from '../../protocols/derived.js';
+import { dialectsFor } from '../../protocols/derived.js';
 import { ANYTHING, anyOf, objectOf, type Schema } from '../../protocols/shared/examples/schemas.js';
 import type { Profile } from '../examples/profile.js';
 import { type ExampleRequest, exampleRequests, isPassedThrough, layoutsOf, pathOf } from '../examples/requests.js';
@@ -62,7 +62,7 @@ export async function openApiDocument(profiles: readonly Profile[], options: Doc
 
 async function modelPaths(profile: Profile): Promise<PathEntry[]> {
   const examples = await exampleRequests(profile);
-  const calls = DIALECTS.flatMap((protocol) => {
+  const calls = dialectsFor(profile.signature).flatMap((protocol) => {
     const example = examples.find((request) => request.protocol === protocol);
     // Only a model's handler knows whether it can explain or is a workflow, so those get no example.
     const others = profile.traits.operations.flatMap((operation) => {
@@ -88,7 +88,12 @@ function call(profile: Profile, protocol: Dialect, operation: Operation, example
     requestBody: { required: true, content: requestContent(profile, protocol, example) },
     responses: responses(operation === 'predict' ? reply : ANYTHING),
   };
-  return [pathOf(protocol, profile), { post }];
+  // Where the body names the model, the path at the root is the same for all.
+
+  const own = protocol.http.namesModelInBody
+    ? { ...protocol, example: { ...protocol.example, rivals: undefined } }
+    : protocol;
+  return [pathOf(own, profile), { post }];
 }
 
 function caveat({ signature, settings }: Profile): string | undefined {

@@ -7,6 +7,8 @@ import { bytesOf, type CallLimits, rowLimit } from './cut.js';
 import { RowsSeen } from './evidence.js';
 import { Group, type Member } from './group.js';
 import { batchKey, rowsOf } from './key.js';
+import type { Packing } from './packing.js';
+import { BY_ROWS } from './packing.js';
 import type { BatchPolicy, Decision } from './policy.js';
 import { type BatchObserver, type CallReason, Runner } from './runner.js';
 
@@ -16,6 +18,8 @@ const MAX_KEYS = 1024;
 export interface BatcherOptions extends CallLimits {
   readonly maxInFlight: number;
   readonly policy: BatchPolicy;
+  /** By rows, unless this says otherwise. */
+  readonly packing?: Packing;
   readonly observer: BatchObserver;
   readonly clock: Clock;
 }
@@ -28,19 +32,23 @@ export class Batcher {
 
   readonly #rowsSeen = new RowsSeen();
   #latest: { readonly key: string; readonly group: Group } | undefined;
-  #queuedRows = 0;
+  #queuedSize = 0;
   #callsInFlight = 0;
-  #rowsInFlight = 0;
+  #sizeInFlight = 0;
   #wakeAt = Infinity;
   #cancelWake: (() => void) | undefined;
   #draining = false;
 
-  constructor(private readonly options: BatcherOptions) {}
+  readonly #packing: Packing;
+
+  constructor(private readonly options: BatcherOptions) {
+    this.#packing = options.packing ?? BY_ROWS;
+  }
 
   readonly layer: BoundLayer = needing('rows', (next) => {
     const { policy, observer, clock } = this.options;
     this.#next = next;
-    this.#runner = new Runner(next, policy, observer, clock);
+    this.#runner = new Runner(next, policy, observer, clock, this.#packing);
     return this.#submit;
   });
 
@@ -55,13 +63,14 @@ export class Batcher {
     if (arrival < group.pausedUntil) return this.#next(request, context);
 
     return new Promise<InferResponse>((resolve, reject) => {
-      const member: Member = { request, context, rows, bytes: bytesOf(request), arrival, resolve, reject };
+      const size = this.#packing.sizeOf(request, rows);
+      const member: Member = { request, context, rows, size, bytes: bytesOf(request), arrival, resolve, reject };
       group.add(member);
       this.#waiting.add(group);
-      this.#queuedRows += rows;
+      this.#queuedSize += size;
       this.options.policy.arrived(arrival);
       context.cancellation.onCancel((reason) => {
-        if (group.remove(member)) this.#left(group, rows);
+        if (group.remove(member)) this.#left(group, size);
         reject(reason);
       });
       // Requests that were read in the same turn of the event loop are decided on together.
@@ -88,8 +97,8 @@ export class Batcher {
     return group;
   }
 
-  #left(group: Group, rows: number): void {
-    this.#queuedRows -= rows;
+  #left(group: Group, size: number): void {
+    this.#queuedSize -= size;
     if (group.members.length === 0) this.#waiting.delete(group);
   }
 
@@ -117,12 +126,13 @@ export class Batcher {
       const maxRows = Math.min(rowLimit(first.request, first.rows, this.options), Math.floor(group.ceiling.rows));
       // Until a solo call has shown what a reply looks like, all go alone, each when the policy would send a call.
       const isProbe = !group.evidence.allowsSharing(first.request.signature);
-      const decision = this.#decide(group, maxRows, now);
+      const maxSize = this.#packing.maxSize(maxRows, first);
+      const decision = this.#decide(group, maxSize, now);
       if ('waitUntil' in decision) {
         this.#wake(Math.max(decision.waitUntil, now + 0.01), now);
         return;
       }
-      const members = this.#take(group, isProbe ? 0 : Math.min(decision.size, maxRows), this.options.maxBytes, now);
+      const members = this.#take(group, isProbe ? 0 : Math.min(decision.size, maxSize), maxRows, now);
       this.#send(group, members, isProbe ? 'probe' : this.#draining ? 'drain' : decision.send);
     }
   }
@@ -136,27 +146,34 @@ export class Batcher {
     return oldest;
   }
 
-  #decide(group: Group, maxRows: number, now: number): Decision {
+  #decide(group: Group, maxSize: number, now: number): Decision {
     if (this.#callsInFlight >= this.options.maxInFlight) return { waitUntil: Infinity };
-    if (this.#draining) return { send: 'slot_free', size: maxRows };
+    if (this.#draining) return { send: 'slot_free', size: maxSize };
     const first = group.members[0]!;
     return this.options.policy.decide({
       now,
-      size: group.rows,
+      size: group.size,
       callers: group.members.length,
       oldestArrival: first.arrival,
       deadline: first.context.deadline,
-      maxSize: maxRows,
-      queuedSize: this.#queuedRows,
+      maxSize,
+      queuedSize: this.#queuedSize,
       callsInFlight: this.#callsInFlight,
-      sizeInFlight: this.#rowsInFlight,
+      sizeInFlight: this.#sizeInFlight,
     });
   }
 
-  #take(group: Group, maxRows: number, maxBytes: number, now: number): Member[] {
-    const before = group.rows;
-    const members = group.takeBatch(maxRows, maxBytes);
-    this.#left(group, before - group.rows);
+  #take(group: Group, size: number, rows: number, now: number): Member[] {
+    const before = group.size;
+    const { policy, maxBytes: bytes } = this.options;
+    const { fixedMs, perRowMs } = policy.estimate;
+    const members = group.takeBatch(this.#packing, {
+      size,
+      rows,
+      bytes,
+      spare: perRowMs > 0 ? fixedMs / perRowMs : Infinity,
+    });
+    this.#left(group, before - group.size);
     for (const { context, arrival } of members) {
       context.trace.queueMs = now - arrival;
       this.options.observer.queued(now - arrival);
@@ -165,13 +182,13 @@ export class Batcher {
   }
 
   #send(group: Group, members: readonly Member[], reason: CallReason): void {
-    const rows = members.reduce((sum, member) => sum + member.rows, 0);
+    const size = members.reduce((sum, member) => sum + member.size, 0);
     this.#callsInFlight++;
-    this.#rowsInFlight += rows;
+    this.#sizeInFlight += size;
 
     void this.#runner.run(group, members, reason).then(() => {
       this.#callsInFlight--;
-      this.#rowsInFlight -= rows;
+      this.#sizeInFlight -= size;
 
       this.#dispatch();
     });

@@ -4,12 +4,16 @@ import type { Context } from '../../core/service.js';
 import { Ceiling } from './ceiling.js';
 import type { RowsSeen } from './evidence.js';
 import { Evidence } from './evidence.js';
+import type { CallSpace, Packing } from './packing.js';
+import { BY_ROWS } from './packing.js';
 
 /** One caller, from its arrival in the queue until its answer. */
 export interface Member {
   readonly request: InferRequest;
   readonly context: Context;
   readonly rows: number;
+  /** In the unit of its model's packing. */
+  readonly size: number;
   readonly bytes: number;
   readonly arrival: number;
   resolve(response: InferResponse): void;
@@ -19,7 +23,7 @@ export interface Member {
 /** The callers with one batch key, oldest first, and what is known about calls with that key. */
 export class Group {
   members: Member[] = [];
-  rows = 0;
+  size = 0;
   evidence: Evidence;
 
   pausedUntil = -Infinity;
@@ -37,34 +41,25 @@ export class Group {
 
   add(member: Member): void {
     this.members.push(member);
-    this.rows += member.rows;
+    this.size += member.size;
   }
 
   remove(member: Member): boolean {
     const at = this.members.indexOf(member);
-    if (at >= 0) this.#take(at, 1);
+    if (at >= 0) this.size -= this.members.splice(at, 1)[0]!.size;
     return at >= 0;
   }
 
-  /** The oldest members, up to these limits, and at least one. */
-  takeBatch(maxRows: number, maxBytes: number): Member[] {
-    const { signature } = this.members[0]!.request;
-    let count = 0;
-    let rows = 0;
-    let bytes = 0;
-    for (const member of this.members) {
-      bytes += member.bytes;
-      if (count > 0 && (rows + member.rows > maxRows || bytes > maxBytes)) break;
-      rows += member.rows;
-      count++;
-    }
-    if (count > 1 && this.evidence.couldBeAccident(rows, signature)) count--;
-    return this.#take(0, count);
-  }
-
-  #take(start: number, count: number): Member[] {
-    const taken = this.members.splice(start, count);
-    for (const member of taken) this.rows -= member.rows;
+  /** The oldest member, and those who are to share its call. */
+  takeBatch(packing: Packing, space: CallSpace): Member[] {
+    const taken = packing.choose(this.members, space);
+    if (taken.length > 1 && this.evidence.couldBeAccident(BY_ROWS.sizeOfCall(taken), taken[0]!.request.signature))
+      taken.pop();
+    if (packing.regroups) {
+      const gone = new Set(taken);
+      this.members = this.members.filter((member) => !gone.has(member));
+    } else this.members.splice(0, taken.length);
+    for (const { size } of taken) this.size -= size;
     return taken;
   }
 }

@@ -78,6 +78,7 @@ export function joinResponses(parts: readonly InferResponse[], signature: Signat
   const first = parts[0]!;
   return {
     ...first,
+    tokens: first.tokens && parts.reduce((sum, { tokens = 0 }) => sum + tokens, 0),
     outputs: first.outputs.map((output) => {
       const axis = axisToSlice(output, signature);
       if (axis === undefined) return output;

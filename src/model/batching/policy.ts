@@ -1,6 +1,6 @@
 /**
  * The batcher's state at the moment of a decision. Times are in milliseconds. A size is in whatever a call's cost grows
- * with: each member has one, which is its number of rows.
+ * with: each member has one, which is its number of rows or of tokens.
  */
 export interface QueueState {
   readonly now: number;
@@ -54,4 +54,6 @@ export interface PolicyLimits {
   readonly maxWaitMs: number;
   readonly targetLatencyMs?: number;
   readonly maxInFlight: number;
+  /** Members are regrouped, so they are better off waiting here than at the backend. */
+  readonly regroups?: boolean;
 }

@@ -9,6 +9,7 @@ import type { Context, Service, Trace } from '../../core/service.js';
 import type { Flaw } from './evidence.js';
 import type { Group, Member } from './group.js';
 import { mergeRequests, rowsIn, sliceResponse } from './merge.js';
+import type { Packing } from './packing.js';
 import type { BatchPolicy, SendReason } from './policy.js';
 
 export type CallReason = SendReason | 'probe' | 'bisect' | 'rerun' | 'drain';
@@ -53,6 +54,7 @@ export class Runner {
     private readonly policy: BatchPolicy,
     private readonly observer: BatchObserver,
     private readonly clock: Clock,
+    private readonly packing: Packing,
   ) {}
 
   /** Says whether all who still wanted an answer got one. It never rejects: every outcome goes to the members. */
@@ -82,11 +84,12 @@ export class Runner {
   async #together(group: Group, members: readonly Member[], reason: CallReason): Promise<boolean> {
     const context = sharedContext(members);
     const rows = members.reduce((sum, member) => sum + member.rows, 0);
+    const bytes = members.reduce((sum, member) => sum + member.bytes, 0);
     const successes = this.#successes;
     let request: InferRequest;
     let response: InferResponse;
     try {
-      context.memory.take(members.reduce((sum, member) => sum + member.bytes, 0));
+      context.memory.take(bytes);
       request = mergeRequests(
         members.map((member) => member.request),
         context.trace.requestId,
@@ -111,7 +114,9 @@ export class Runner {
     let start = 0;
     for (const member of members) {
       member.context.trace.backendMs = context.trace.backendMs;
-      member.resolve(sliceResponse(response, request.signature, start, start + member.rows));
+      const own = sliceResponse(response, request.signature, start, start + member.rows);
+      // A server counts the tokens of a whole call, so without its tokenizer a share is all that can be had.
+      member.resolve(response.tokens ? { tokens: Math.ceil((response.tokens * member.bytes) / bytes), ...own } : own);
       start += member.rows;
     }
     return true;
@@ -137,7 +142,8 @@ export class Runner {
     for (const trace of traces) trace.batchRows = rows;
     const endSpan = this.observer.sending(reason, rows, context.trace, traces);
     const startedAt = this.clock.now();
-    this.policy.started(startedAt, rows);
+    const size = this.packing.sizeOfCall(members);
+    this.policy.started(startedAt, size);
     let ok = false;
     try {
       const response = await this.next(request, context);
@@ -146,7 +152,7 @@ export class Runner {
       this.#loneFailures = 0;
       return response;
     } finally {
-      this.policy.finished({ startedAt, finishedAt: this.clock.now(), size: rows, callers: members.length, ok });
+      this.policy.finished({ startedAt, finishedAt: this.clock.now(), size, callers: members.length, ok });
       endSpan?.();
     }
   }

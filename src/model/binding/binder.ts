@@ -6,6 +6,7 @@ import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequ
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
 import { moveAxis } from '../../core/rows.js';
+import { sigmoidOf } from '../../core/scores.js';
 import type { OutputSpec, Signature } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dialectNamed } from '../../protocols/derived.js';
@@ -13,7 +14,7 @@ import type { CallerTraits } from '../../protocols/descriptor.js';
 import { rowCountOf } from '../batching/key.js';
 import { bindInputs } from './inputs.js';
 import { bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
-import { classify, labelMaps, type Ranking, sigmoidOf } from './ranking.js';
+import { classify, labelMaps, type Ranking } from './ranking.js';
 
 /** Fits one model's requests to its backend, and the backend's replies to the caller. */
 export class Binder {
@@ -125,7 +126,7 @@ export class Binder {
 
   #parameters({ parameters }: Payload, dropped: readonly string[] = []): JsonObject | undefined {
     if (!parameters) return undefined;
-    const own = new Map([...parameters].filter(([key]) => !dropped.includes(key)));
+    const own = new Map([...parameters].filter(([key]) => !dropped.includes(key) || this.traits.hints?.includes(key)));
     if (own.size === 0) return undefined;
     if (this.traits.parameters) return own;
     throw new GatewayError(

@@ -25,6 +25,13 @@ export function bind(
     rows: layers.some((layer) => layer?.needs === 'rows'),
   });
   return async (unbound, context) => {
+    if (
+      unbound.operation === 'relay' &&
+      (unbound.protocol !== traits.protocol || !traits.operations.includes('relay'))
+    ) {
+      const needed = `a backend of type ${unbound.protocol}, which ${quote(name)} does not have`;
+      throw new GatewayError('not_implemented', `this route is passed on untranslated, so it needs ${needed}`);
+    }
     if (!traits.operations.includes(unbound.operation)) {
       throw new GatewayError('not_implemented', `the backend of ${quote(name)} has no ${unbound.operation} operation`);
     }

@@ -41,6 +41,7 @@ export class NativePath {
     const { options, needs } = this;
     const { message } = unbound;
     const signature = await options.signatures.get(selectorOf(unbound, options));
+    if (unbound.operation === 'relay') return this.#relay(unbound, signature, context);
     const relays = (message && options.traits.relays?.(message, signature, this.#model !== options.name)) ?? 'never';
     if (relays !== 'never' && unbound.session !== undefined) return this.#relay(unbound, signature, context);
 
@@ -108,10 +109,10 @@ export class NativePath {
     );
   }
 
-  #request(unbound: UnboundRequest, signature: Signature, likeness: string | undefined): InferRequest {
+  #request(unbound: UnboundRequest, signature: Signature, likeness: string | undefined, streams = false): InferRequest {
     const { operation, session, message: relay } = unbound;
     const { version, label } = selectorOf(unbound, this.options);
-    return { model: this.#model, operation, version, label, session, signature, inputs: [], relay, likeness };
+    return { model: this.#model, operation, version, label, session, signature, inputs: [], relay, streams, likeness };
   }
 
   /** Only a body that is known to hold nothing stateful is `cacheable`. */
@@ -120,7 +121,7 @@ export class NativePath {
     const likeness = cacheable
       ? JSON.stringify([path, query, relayedHeaders(headers, this.options.traits)])
       : undefined;
-    return this.next(this.#request(unbound, signature, likeness), context);
+    return this.next(this.#request(unbound, signature, likeness, unbound.streams), context);
   }
 
   async #carry(

@@ -34,9 +34,9 @@ export function bindOutputs(response: InferResponse, specs: readonly OutputSpec[
   });
   // A model that declares tensors has tensors, even where its server wrote them row by row.
   const table = typed.table && (response.table || !outputs.some(({ shape }) => shape.length > 1));
-  const { id, version, parameters, headers } = typed;
+  const { id, version, parameters, headers, tokens } = typed;
   const [form, extras] = native ? [typed.form, typed.extras] : [];
-  return { id, version, parameters, headers, outputs, table, form, extras };
+  return { id, version, parameters, headers, tokens, outputs, table, form, extras };
 }
 
 /** JSON keys have no order, and some callers read outputs by position. */

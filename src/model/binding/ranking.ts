@@ -4,7 +4,9 @@ import { writeJson } from '../../codecs/json/write.js';
 import { allocate, isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import { JsonNumber } from '../../core/json.js';
-import { elementCount, JSON_ROWS, numberAt, type Tensor } from '../../core/tensor.js';
+import { rank, sigmoidOf, softmaxOf } from '../../core/scores.js';
+import type { OutputSpec, Signature } from '../../core/signature.js';
+import { JSON_ROWS, numberAt, type Tensor } from '../../core/tensor.js';
 
 /** TorchServe's `index_to_name.json` may give `[id, name]` for a class. */
 const labelEntry = z.union([z.string(), z.tuple([z.string(), z.string()]).transform(([, name]) => name)]);
@@ -29,16 +31,6 @@ export interface Ranking {
   readonly labels?: readonly (string | undefined)[];
   readonly softmax?: boolean;
   readonly sigmoid?: boolean;
-}
-
-/** For each vector along the last axis, the positions of its `k` greatest values, best first. */
-function rank(scores: Tensor, k: number): number[][] {
-  const width = scores.shape.at(-1) ?? 1;
-  return Array.from({ length: elementCount(scores.shape.slice(0, -1)) }, (_, row) => {
-    const values = Array.from({ length: width }, (_, at) => numberAt(scores, row * width + at));
-    const isBelow = (a: number, b: number) => values[a]! < values[b]! || Number.isNaN(values[a]);
-    return [...values.keys()].sort((a, b) => Number(isBelow(a, b)) - Number(isBelow(b, a))).slice(0, k);
-  });
 }
 
 /** Triton's `classification` parameter: the best `k` along the last axis as `value:index[:label]`. */
@@ -110,25 +102,13 @@ function bothSides(logits: Tensor): Tensor {
   return { ...logits, datatype: logits.datatype === 'FP64' ? 'FP64' : 'FP32', shape: logits.shape.with(-1, 2), data };
 }
 
-export function sigmoidOf(logits: Tensor): Tensor {
-  const datatype = logits.datatype === 'FP64' ? 'FP64' : 'FP32';
-  const data = allocate(datatype, logits.data.length);
-  for (let at = 0; at < data.length; at++) data[at] = 1 / (1 + Math.exp(-Number(numberAt(logits, at))));
-  return { ...logits, datatype, data };
-}
-
-function softmaxOf(logits: Tensor): Tensor {
-  const width = logits.shape.at(-1)!;
-  const data = new Float32Array(logits.data.length);
-  for (let start = 0; start < data.length; start += width) {
-    const row = Array.from({ length: width }, (_, at) => Number(numberAt(logits, start + at)));
-    const peak = row.reduce((a, b) => Math.max(a, b));
-    const weights = row.map((logit) => Math.exp(logit - peak));
-    const total = weights.reduce((a, b) => a + b);
-    data.set(
-      weights.map((weight) => weight / total),
-      start,
-    );
-  }
-  return { ...logits, datatype: 'FP32', data };
+/** Says what is known of the classes on the output that holds the scores. */
+export function withClasses(signature: Signature, classes: Pick<OutputSpec, 'labels' | 'activation'> = {}): Signature {
+  const scores = signature.outputs.find(({ datatype, shared }) => datatype && isFloat(datatype) && !shared);
+  if (!scores || !(classes.labels ?? classes.activation)) return signature;
+  const { labels = scores.labels, activation = scores.activation } = classes;
+  return {
+    ...signature,
+    outputs: signature.outputs.map((spec) => (spec === scores ? { ...spec, labels, activation } : spec)),
+  };
 }

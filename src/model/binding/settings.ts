@@ -73,3 +73,11 @@ export function softmaxWarner(
     log.warn({ model }, problem);
   };
 }
+
+export function warnOfSharedScale(model: string, { batching }: ModelSettings, { signature }: Upstream, log: Log): void {
+  if (!batching || !signature?.sharesScale) return;
+  log.warn(
+    { model },
+    'batching is on for a dynamically quantised graph, whose answers move with the other rows of a call',
+  );
+}

@@ -1,4 +1,5 @@
-import type { UnboundRequest } from '../../core/inference.js';
+import type { InferResponse, UnboundRequest } from '../../core/inference.js';
+import { afterStream } from '../../core/message.js';
 import type { Layer } from '../../core/service.js';
 import type { Bounds } from '../bounds.js';
 
@@ -7,10 +8,12 @@ export function admission({ admit }: Bounds): Layer<UnboundRequest> {
   return (next) => async (unbound, context) => {
     const admitted = admit(unbound.size);
     const leave = admitted instanceof Promise ? await admitted : admitted;
+    let response: InferResponse | undefined;
     try {
-      return await next(unbound, context);
+      response = await next(unbound, context);
+      return response;
     } finally {
-      leave();
+      afterStream(response?.relay?.stream, leave);
     }
   };
 }

@@ -48,7 +48,7 @@ export function cache(
     // It has nothing of the first caller's, who may be in a greater hurry than those who join.
     const memory = new Account(context.memory.budget);
     const own = { ...context, cancellation, memory, trace, deadline: clock.now() + 2 * timeoutMs };
-    const answer = next({ ...request, relay, id: request.id && randomUUID() }, own)
+    const answer = next({ ...request, relay, streams: false, id: request.id && randomUUID() }, own)
       .then((response) => {
         const kept = detached(response);
         answers.set(key, kept);

@@ -21,7 +21,7 @@ export interface ShadowOptions {
 /** Once a caller has its answer, asks another model the same and reports whether the two agree. */
 export function shadow({ service, sample, tolerance, clock, random, onResult }: ShadowOptions): Layer<UnboundRequest> {
   async function compare(unbound: UnboundRequest, context: Context, answer: InferResponse): Promise<void> {
-    if (await arrivedStateful(unbound)) return;
+    if (unbound.operation === 'relay' || answer.relay?.stream || (await arrivedStateful(unbound))) return;
     // The copy outlives its caller, under the other model's own deadline and queue limits.
     const own = {
       ...context,
@@ -32,7 +32,7 @@ export function shadow({ service, sample, tolerance, clock, random, onResult }: 
     };
     try {
       own.memory.take(unbound.size);
-      const other = await service({ ...unbound, version: undefined, label: undefined }, own);
+      const other = await service({ ...unbound, streams: false, version: undefined, label: undefined }, own);
       onResult(agree(answer, other, tolerance) ? 'agree' : 'disagree');
     } finally {
       own.memory.close();

@@ -1,10 +1,17 @@
+import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
-import { count, file } from '../../core/units.js';
+import { count, location } from '../../core/units.js';
 import type { LocalBackend } from '../local.js';
+import { graphIn } from './folder.js';
 
 export const ONNX_KEYS = {
-  path: file.describe('The `.onnx` file.'),
+  path: location.describe('The `.onnx` file, a model folder, or `hf:NAME` with an optional `@REVISION`.'),
+  graph: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('The file within that folder, if not `onnx/model.onnx` or `model.onnx`.'),
   intraOpThreads: count.optional().describe("Threads within one operator. ONNX Runtime's default is one per core."),
   interOpThreads: count.optional().describe('Threads across operators. Setting it runs independent ones in parallel.'),
   executionProviders: z.array(z.string()).min(1).default(['cpu']).describe('In order of preference.'),
@@ -18,7 +25,9 @@ export interface OnnxSetup {
 }
 
 export function onnxBackend(settings: OnnxSettings): LocalBackend {
+  const folder = statSync(settings.path, { throwIfNoEntry: false })?.isDirectory() ? settings.path : undefined;
   return {
+    folder,
     protocol: 'onnx',
     operations: ['predict'],
     // Accepted and ignored, as by Triton's ONNX backend.
@@ -30,7 +39,8 @@ export function onnxBackend(settings: OnnxSettings): LocalBackend {
     async setup(): Promise<OnnxSetup> {
       // The runtime would report its use to its makers. A worker's `process.env` is a copy that native code does not see.
       process.env.ORT_DISABLE_TELEMETRY ??= '1';
-      return { settings, bytes: await readFile(settings.path) };
+      const path = folder === undefined ? settings.path : graphIn(folder, settings.graph);
+      return { settings: { ...settings, path }, bytes: await readFile(path) };
     },
   };
 }

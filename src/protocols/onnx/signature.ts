@@ -3,7 +3,7 @@ import { quote } from '../../core/errors.js';
 import type { OutputSpec, Signature, TensorSpec } from '../../core/signature.js';
 import { factsOf } from './facts.js';
 import type { PreparedModel } from './graph.js';
-import { GRAPH, tensorIn, valuesOf } from './proto.js';
+import { GRAPH, nodesOf, tensorIn, valuesOf } from './proto.js';
 import { mapInputsOf, sequenceOutputsOf } from './rewrites.js';
 import { DATATYPE_OF } from './tensors.js';
 
@@ -66,6 +66,7 @@ export function signatureOf(
     anyName: true,
     // A DictVectorizer passes over keys that it has not learned.
     extraColumns: maps.length > 0 ? 'ignore' : undefined,
+    sharesScale: nodesOf(graph).some(({ opType }) => opType.startsWith('DynamicQuantize')) || undefined,
     platform: 'onnxruntime_onnx',
   };
 }

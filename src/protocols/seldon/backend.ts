@@ -100,7 +100,9 @@ function carry(message: HttpRequest): Carriage | 'whole' | undefined {
   if (type === 'application/x-www-form-urlencoded') return undefined;
   const json = type === 'application/json' ? plainJson(message) : undefined;
   if (json === undefined) return 'whole';
-  if (dig(json, 'data', 'tensor') ?? dig(json, 'data', 'tftensor')) return undefined;
+  // With a null among them, the server keeps each value as it was spelled, where it otherwise makes floats.
+  if (dig(json, 'data', 'tensor') ?? dig(json, 'data', 'tftensor'))
+    return message.body.includes('null') ? 'whole' : undefined;
   const puid = ['meta', 'puid'];
   const lists = [['data', 'ndarray']];
   const fixed = [['data', 'names'], ['meta']];

@@ -75,6 +75,12 @@ export const seldonFrontend: Frontend = {
     { methods: GET, path: '/metadata', answer: async (lookup) => jsonReply((await graphOf(lookup)).whole) },
   ],
 
+  // TEI has `/predict` too.
+  claim({ body }) {
+    const isOwn = !body.includes('"inputs"') || FIELDS.some((name) => body.includes(`"${name}"`));
+    return isOwn ? undefined : 'unlikely';
+  },
+
   async decode({ message, operation, room }) {
     if (operation === 'feedback') throw unreadable('feedback needs a Seldon backend', 'not_implemented');
     const body = await readMessage(message);

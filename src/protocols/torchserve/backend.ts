@@ -59,6 +59,8 @@ export function torchserveBackend({ token, envelope }: TorchserveOptions): Backe
       return isObject(json) ? carryJson(message, json, { lists: [['instances']] }) : 'whole';
     },
     sessionHeader: 'ts_request_sequence_id',
+    isStream: (headers) => headers.ts_stream_next !== undefined,
+    relayedHeaders: /^ts_stream_next$/,
     relaysQuery: true,
     relayHeaders: /^ts_request_sequence_/,
     headers: token === undefined ? undefined : { authorization: `Bearer ${token}` },

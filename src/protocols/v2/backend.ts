@@ -1,3 +1,4 @@
+import { basename } from 'node:path/posix';
 import { z } from 'zod';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
@@ -7,6 +8,7 @@ import type { Selector } from '../../core/signature.js';
 import { numberAt, positionOf, type Tensor } from '../../core/tensor.js';
 import type { Backend } from '../http.js';
 import { failureOf } from '../shared/http/failure.js';
+import { isEventStream } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
 import { labelAt, objectAt, optional } from '../shared/json/fields.js';
 import { toResponse, wireInputs, wireParameters, withParameter } from '../shared/v2/payload.js';
@@ -52,8 +54,11 @@ function modelPath(model: string, { version }: Selector): string {
 
 export const v2Backend: Backend = {
   ...V2_TRAITS,
+  operations: ['predict', 'relay'],
   relayHeaders: /^inference-header-content-length$/,
-  path: (request) => `${modelPath(request.model, request)}/infer`,
+  isStream: isEventStream,
+  path: (request) =>
+    `${modelPath(request.model, request)}/${request.operation === 'relay' ? basename(request.relay!.path) : 'infer'}`,
   keepsNull: (datatype, signature) => datatype === 'BYTES' && isMlserver(signature),
 
   relays(message, signature, renamed) {

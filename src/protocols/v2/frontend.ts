@@ -22,6 +22,8 @@ const GET = ['GET'];
 
 const modelRoutes = (base: string): Route[] => [
   { methods: ['POST'], path: `${base}/infer`, operation: 'predict' },
+  { methods: ['POST'], path: `${base}/generate`, operation: 'relay' },
+  { methods: ['POST'], path: `${base}/generate_stream`, operation: 'relay' },
   { methods: GET, path: base, answer: (lookup) => describe(lookup, markedMetadata) },
   { methods: GET, path: `${base}/config`, answer: (lookup) => describe(lookup, modelConfig) },
   {

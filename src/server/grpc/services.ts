@@ -4,6 +4,7 @@ import { PROTO_FILES } from '../../codecs/protobuf/codec.js';
 import { GatewayError, quote, toGatewayError } from '../../core/errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Offload } from '../large/task.js';
+import type { GrpcReply } from './calls.js';
 import { Inference, readOnly, refusal, serveLookup, serveUnary } from './calls.js';
 import { type LibraryHandler, serveLibraryCall, serveLibraryStream } from './library.js';
 import { GRPC_DIALECTS } from './methods.js';
@@ -111,7 +112,7 @@ export class Services {
 
   /** A caller without a key is turned away before it has sent anything. */
   async #serveStream(wire: Wire, open: boolean, serve: () => Promise<void>, end: () => void): Promise<void> {
-    const answer = async () => ({ status: 200, headers: {}, outcome: [] });
+    const answer = async (): Promise<GrpcReply> => ({ status: 200, headers: {}, outcome: [] });
     const { outcome, headers } = await this.runtime.handle({
       header: wire.header,
       isOpen: () => open,

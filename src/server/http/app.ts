@@ -1,5 +1,5 @@
 import type { RequestListener, ServerResponse } from 'node:http';
-import { Readable } from 'node:stream';
+import { pipeline, Readable } from 'node:stream';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
@@ -71,11 +71,15 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
 }
 
 function send(reply: HttpReply, outgoing: ServerResponse): void {
-  const { status, headers, body, tail } = reply;
-  const lines = ['content-length', String(lengthOf(reply))];
+  const { status, headers, body, tail, stream } = reply;
+  const lines = stream ? [] : ['content-length', String(lengthOf(reply))];
   for (const name in headers) if (headers[name] !== undefined) lines.push(name, headers[name]);
   outgoing.writeHead(status, lines);
-  if (tail) {
+  if (stream) {
+    outgoing.flushHeaders();
+    // Either side's failure closes the other, which is all that can be said once the status has gone out.
+    pipeline(stream, outgoing, () => undefined);
+  } else if (tail) {
     for (const part of [body, ...tail]) outgoing.write(part);
     outgoing.end();
   } else if (body.length > SMALL_BODY) outgoing.end(body);

@@ -11,6 +11,8 @@ const FIRST_GAP_MS = 2;
  * a byte at a time, and taken off the reply itself.
  */
 export function probeHalfClosed(socket: Socket, reply: ServerResponse): void {
+  // A reply that has begun and not ended is a stream, whose caller had finished sending long before.
+  if (reply.headersSent && !reply.writableEnded) socket.destroy();
   if (reply.headersSent || reply.socket !== socket) return;
   const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;
   let sent = 0;

@@ -18,7 +18,7 @@ import type { Deployment } from '../../runtime/deployment.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { HttpTask, Offload } from '../large/task.js';
 import { compressed, readBody } from './body.js';
-import { modelInBody, namedModel, namedVersion, noModel } from './model-name.js';
+import { modelInBody, namedModel, namedVersion, noModel, onlyModel } from './model-name.js';
 import { type Candidate, guestOf, pickDialect, type Router, routerOf } from './router.js';
 
 /** An HTTP request from a socket, from `fetch` or, with its body read, from the main thread. */
@@ -131,7 +131,7 @@ class HttpHandler implements Handler<HttpReply> {
   async #lookUp(call: Call, candidates: readonly Candidate[]): Promise<HttpReply> {
     const { models, settings } = call.deployment;
     const message = this.#message(candidates, await this.#body(call, lookupIntake(call.memory)));
-    const name = namedModel(candidates[0]!, message, call);
+    const name = namedModel(candidates[0]!, message, call) ?? onlyModel(call);
     const chosen = this.#choose(candidates, message, name === undefined ? undefined : models.get(name)?.protocol);
     const { mountModel, version, label } = chosen;
     const route = chosen.route as LookupRoute;
@@ -155,7 +155,8 @@ class HttpHandler implements Handler<HttpReply> {
     try {
       call.charge();
       body = await this.#body(call, call.intake);
-      if (this.offload) {
+      // A body that is only relayed takes no work, and its reply may be a stream, which cannot cross threads.
+      if (this.offload && (candidates[0]!.route as InferenceRoute).operation !== 'relay') {
         call.memory.allowance = LIGHT_BYTES;
         call.memory.expand(weigh(body));
       }
@@ -190,7 +191,7 @@ class HttpHandler implements Handler<HttpReply> {
     let model = named;
     if (!model) {
       const likely = this.#choose(candidates, message, undefined);
-      model = call.model((await modelInBody(candidates, message)) ?? noModel(likely, call));
+      model = call.model((await modelInBody(candidates, message, call)) ?? noModel(likely, call));
     }
     const chosen = this.#choose(candidates, message, model.protocol);
     const { dialect, route, label } = chosen;
@@ -208,6 +209,7 @@ class HttpHandler implements Handler<HttpReply> {
       label,
       message,
       session: sessionOf(dialect.http, message),
+      streams: this.offload !== undefined,
       size,
       payload,
     };
@@ -216,7 +218,7 @@ class HttpHandler implements Handler<HttpReply> {
 
     let reply = response.relay ?? frontend.encode(response, await payload(), routed);
     if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
-    const acceptEncoding = frontend.compresses ? message.headers['accept-encoding'] : undefined;
+    const acceptEncoding = frontend.compresses && !reply.stream ? message.headers['accept-encoding'] : undefined;
     return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
   }
 }

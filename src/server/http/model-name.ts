@@ -15,13 +15,30 @@ export function namedModel(candidate: Candidate, message: HttpRequest, call: Cal
   // Clients of an old server still use its name for the one model that a mount holds.
   if (model !== undefined) return mountModel !== undefined && !models.has(model) ? mountModel : model;
   const named = mountModel ?? parameterOf(message, 'model_name') ?? target;
-  if (named !== undefined) return named;
+  return named ?? (candidate.dialect.http.namesModelInBody ? undefined : onlyModel(call));
+}
+
+export function onlyModel(call: Call): string | undefined {
   const usable = call.models();
   return usable.length === 1 ? usable[0]!.name : undefined;
 }
 
-export async function modelInBody(candidates: readonly Candidate[], message: HttpRequest): Promise<string | undefined> {
-  return candidates.find(({ dialect }) => dialect.http.modelName)?.dialect.http.modelName?.(message);
+/** Clients also give a model's owner, as on a hub, or Ollama's tag. */
+export async function modelInBody(
+  candidates: readonly Candidate[],
+  message: HttpRequest,
+  call: Call,
+): Promise<string | undefined> {
+  const name = await candidates.find(({ dialect }) => dialect.http.modelName)?.dialect.http.modelName?.(message);
+  if (!name) return onlyModel(call);
+  const usable = call.models();
+  const bare = name.replace(/:latest$/, '');
+  const found =
+    usable.find((model) => model.name === name) ??
+    usable.find((model) => model.name === bare) ??
+    usable.find(({ settings }) => [name, `${name}:latest`].includes(settings.upstreamModel!)) ??
+    usable.find((model) => model.name === bare.split('/').at(-1));
+  return found?.name ?? name;
 }
 
 export function noModel({ dialect, path }: Candidate, call: Call): never {

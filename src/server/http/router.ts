@@ -111,7 +111,7 @@ export function pickDialect(
 ): Candidate {
   if (candidates.length === 1) return candidates[0]!;
   const claims = candidates.map(({ dialect, route }) =>
-    'operation' in route ? dialect.http.claim?.(message) : undefined,
+    'operation' in route ? dialect.http.claim?.(message) : route.claims?.(message) ? 'certain' : undefined,
   );
   const isBackends = (at: number) => candidates[at]!.dialect.name === backend;
   return (

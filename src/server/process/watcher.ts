@@ -44,7 +44,7 @@ export class Watcher {
       if (this.#read?.stamp !== stamp) {
         this.#read = { stamp, files: filesOf(readSource(this.source).settings).map(({ file }) => file) };
       }
-      return [stamp, ...this.#read.files.map(stampOf)].join();
+      return [stamp, ...this.#read.files.map((file) => stampOf(file))].join();
     } catch (error) {
       return `${stamp} ${messageOf(error)}`;
     }

@@ -21,6 +21,8 @@ export const DELIBERATE = {
   'Empty last column': (_, ours, { mends, body }) => mends && ours.status === 200 && /^(.*,\r?(\n|$))+$/.test(body),
   'One line of CSV': (_, ours, { squeezes, headers, body }) =>
     squeezes && ours.status === 200 && headers['content-type'] === 'text/csv' && !body.trim().includes('\n'),
+  'Quoted CSV': (theirs, ours, { mends, headers }) =>
+    mends && headers.accept === 'text/csv' && ours.text.replace(/^"|"$/gm, '') === theirs.text,
   'Clearer refusal': (theirs, ours) => theirs.status >= 400 && ours.status === 400,
   "Model's failure": (theirs, ours, { typed }) => typed && theirs.status >= 500 && ours.status === 502,
   'Mended request': (theirs, ours, { mends }) => mends && theirs.status >= 400 && ours.status === 200,

@@ -15,6 +15,7 @@ const COMMAND_TIMEOUT_MS = 20 * 60_000;
 export type EnvironmentName =
   | 'alibi-detect'
   | 'clients'
+  | 'infinity'
   | 'kserve'
   | 'mlflow'
   | 'mlflow1'
@@ -22,11 +23,13 @@ export type EnvironmentName =
   | 'perf-analyzer'
   | 'sagemaker'
   | 'seldon'
+  | 'text-clients'
   | 'torchserve'
   | 'triton';
 
 /** What only conda-forge has: PyPI's torch for Linux brings gigabytes of CUDA libraries. */
 const CONDA_PACKAGES: Partial<Record<EnvironmentName, string[]>> = {
+  infinity: [`python=${PYTHON}`, 'pytorch-cpu=2.8'],
   torchserve: [`python=${PYTHON}`, 'pytorch-cpu=2.13.0', 'torchvision=0.28.0=cpu*', 'numpy=2.4.6', 'pillow=12.3.0'],
 };
 

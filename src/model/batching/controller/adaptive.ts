@@ -77,7 +77,9 @@ export class AdaptivePolicy implements BatchPolicy {
       maxSize <= 4 * triedSize || size === maxSize ? maxSize : Infinity,
       isBound ? Infinity : sizes.full,
     );
-    if (state.size >= full && (size >= full || callsInFlight >= slots)) {
+    // One call ahead keeps the backend busy, and leaves the rest to be regrouped.
+    const isFarAhead = this.limits.regroups && callsInFlight > slots;
+    if (state.size >= full && (size >= full || callsInFlight >= slots) && !isFarAhead) {
       return {
         send: callsInFlight === 0 && state.callers === 1 && state.size < maxSize ? 'idle' : 'full',
         size: Math.max(1, full),

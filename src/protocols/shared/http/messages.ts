@@ -1,5 +1,6 @@
 import { type Writable, writeJson } from '../../../codecs/json/write.js';
-import { type HttpMessage, type HttpReply, NO_BODY } from '../../../core/message.js';
+import type { HttpHeaders } from '../../../core/message.js';
+import { type HttpMessage, type HttpReply, mediaTypeOf, NO_BODY } from '../../../core/message.js';
 
 type WriteOptions = Parameters<typeof writeJson>[1];
 
@@ -28,4 +29,8 @@ export function emptyReply(status = 200): HttpReply {
 /** The `{"error": text}` body that V2, TF Serving, KServe and others have in common. */
 export function plainError(error: { readonly message: string; readonly status: number }): HttpReply {
   return jsonReply({ error: error.message }, error.status);
+}
+
+export function isEventStream(headers: HttpHeaders): boolean {
+  return mediaTypeOf(headers['content-type']) === 'text/event-stream';
 }

@@ -1,4 +1,4 @@
-import { badRequest } from '../../../core/errors.js';
+import { badRequest, quoteAll } from '../../../core/errors.js';
 import { isObject, itemsOf, type Json, JsonNumber, type JsonObject } from '../../../core/json.js';
 import { MAX_RANK } from '../../../core/tensor.js';
 
@@ -18,6 +18,35 @@ export function listAt(json: Json | undefined, where: string): readonly Json[] {
 export function stringAt(json: Json | undefined, where: string): string {
   if (typeof json !== 'string') throw wrongField(json, where, 'a string');
   return json;
+}
+
+export function booleanAt(json: Json | undefined, where: string): boolean {
+  if (typeof json !== 'boolean') throw wrongField(json, where, 'true or false');
+  return json;
+}
+
+export function countAt(json: Json | undefined, where: string): number {
+  const count = integerAt(json, where);
+  if (count < 1) throw wrongField(json, where, 'at least 1');
+  return count;
+}
+
+/** Makes a reader of one of these words, in any case. */
+export function oneOf<Word extends string>(...words: readonly Word[]): (json: Json | undefined, where: string) => Word {
+  return (json, where) => {
+    const word = words.find((each) => typeof json === 'string' && each === json.toLowerCase());
+    if (word === undefined) throw wrongField(json, where, `one of ${quoteAll(words)}`);
+    return word;
+  };
+}
+
+/** An optional field of an object. */
+export function field<T>(
+  object: JsonObject | undefined,
+  key: string,
+  read: (json: Json, where: string) => T,
+): T | undefined {
+  return optional(read, object?.get(key), `"${key}"`);
 }
 
 /** A name or a version, which Python programs often write as a number. */
