@@ -44,7 +44,7 @@ const some = (pool: readonly string[], turn: number, count: number): string[] =>
   Array.from({ length: count }, (_, at) => pool[(turn * count + at) % pool.length]!);
 
 async function ask(url: string, body: object) {
-  return JSON.parse((await post(url, Buffer.from(JSON.stringify(body)), JSON_HEADERS)).body.toString());
+  return JSON.parse((await post(url, Buffer.from(JSON.stringify(body)), JSON_HEADERS)).toString());
 }
 
 function embedding(name: string, clients: number, pool: readonly string[], texts: number): Load {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { tensorgate } from '../support/command.js';
 import { openGateway, startGateway, startModel } from '../support/gateway.js';
@@ -11,18 +11,12 @@ import { startInfinity, startOllama, textModels } from './peers/text.js';
 const NAMES = ['minilm', 'multilingual', 'reranker', 'sst2', 'resnet'];
 const sigmoid = (logit) => 1 / (1 + Math.exp(-logit));
 
-let dir;
-let expected;
-let gateway;
-
-beforeAll(async () => {
-  ({ dir, expected } = await textModels());
-  gateway = await openGateway({
-    backends: Object.fromEntries(NAMES.map((name) => [name, { type: 'onnx', path: join(dir, name) }])),
-    models: Object.fromEntries(NAMES.map((name) => [name, { backend: name, batching: { maxInFlight: 1 } }])),
-  });
+const { dir, expected } = await textModels();
+const gateway = await openGateway({
+  backends: Object.fromEntries(NAMES.map((name) => [name, { type: 'onnx', path: join(dir, name) }])),
+  models: Object.fromEntries(NAMES.map((name) => [name, { backend: name, batching: { maxInFlight: 1 } }])),
 });
-afterAll(() => gateway?.close());
+afterAll(gateway.close);
 
 const ranked = () =>
   [...expected.reranker.entries()].sort((a, b) => b[1] - a[1]).map(([index, logit]) => [index, sigmoid(logit)]);
@@ -112,7 +106,8 @@ async function configFor(peer) {
 }
 
 test('init finds both kinds of model on Infinity, and callers of other protocols reach them', async () => {
-  const own = await startGateway(await configFor(await startInfinity()));
+  const peer = await startInfinity();
+  const own = await startGateway(await configFor(peer));
   const texts = usual(expected.texts);
   expectClose(
     (await own.post('/api/embed', { model: 'minilm', input: texts })).json.embeddings,
