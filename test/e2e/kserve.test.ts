@@ -20,7 +20,7 @@ describe.each([false, true])('in front of KServe, with batching %s', (batching) 
 
   test.each([
     'v1 live',
-    'v1 model list',
+
     'v1 model ready',
     'v1 predict',
     'v1 predict, inputs',
@@ -28,6 +28,11 @@ describe.each([false, true])('in front of KServe, with batching %s', (batching) 
     'v1 free-form',
   ])('%s', async (name) => {
     await expectRecordedAnswer(await start(), KSERVE[name]);
+  });
+
+  test("v1 model list, which has OpenAI's keys as well", async () => {
+    const list = KSERVE['v1 model list'];
+    expect((await resend(await start(), list)).json).toMatchObject(JSON.parse(list.reply.body));
   });
 
   test.each([

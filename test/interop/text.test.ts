@@ -115,18 +115,28 @@ test('init finds both kinds of model on Infinity, and callers of other protocols
   );
   const many = Array.from({ length: 2100 }, () => texts[1]);
   expectClose((await own.post('/tei/minilm/embed', { inputs: many })).json.at(-1), expected.minilm[1]);
+  // Infinity gives this reranker no token types, so the measure is its own answer and not the library's.
+  const direct = async (raw) => {
+    const body = JSON.stringify({ model: 'reranker', query: expected.query, documents: texts, raw_scores: raw });
+    const reply = await fetch(`${peer.url}/rerank`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body,
+    });
+    return (await reply.json()).results.map((each) => [each.index, each.relevance_score]);
+  };
   const logits = (await own.post('/tei/reranker/rerank', { query: expected.query, texts, raw_scores: true })).json;
   expectClose(
-    logits.toSorted((a, b) => a.index - b.index).map(({ score }) => score),
-    usual(expected.reranker),
+    logits.map(({ index, score }) => [index, score]),
+    await direct(true),
     1e-4,
   );
-  const { results } = (
-    await own.post('/v2/rerank', { model: 'reranker', query: expected.query, documents: texts, top_n: 1 })
-  ).json;
+  const { results } = (await own.post('/v2/rerank', { model: 'reranker', query: expected.query, documents: texts }))
+    .json;
   expectClose(
     results.map((each) => [each.index, each.relevance_score]),
-    ranked()[0],
+    await direct(false),
+    1e-4,
   );
 });
 

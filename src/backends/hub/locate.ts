@@ -4,7 +4,7 @@ import { valueAt } from '../../config/paths.js';
 import { ConfigError } from '../../config/problems.js';
 import type { Settings } from '../../config/schema.js';
 import { messageOf, quote } from '../../core/errors.js';
-import { USUAL_GRAPHS } from '../../protocols/onnx/folder.js';
+import { USUAL_GRAPHS } from '../../protocols/shared/graph-folder.js';
 
 /** The same settings, with each model on a hub replaced by its local copy. */
 export async function withLocalFolders(settings: Settings, report: (message: string) => void): Promise<Settings> {

@@ -6,7 +6,7 @@ import { modulesIn } from '../../codecs/model-folder.js';
 import type { HubModel } from '../../config/hub.js';
 import { mapLimited } from '../../core/concurrency.js';
 import { messageOf, quote } from '../../core/errors.js';
-import { EXPORT_MEND } from '../../protocols/onnx/folder.js';
+import { EXPORT_MEND } from '../../protocols/shared/graph-folder.js';
 import type { Download } from './download.js';
 import { download, HubRefusal } from './download.js';
 

@@ -9,7 +9,8 @@ import { jsonText } from '../../codecs/json/write.js';
 import { DIALECTS } from '../../protocols/derived.js';
 import { dig } from '../../protocols/shared/json/fields.js';
 
-const EVERY_PROTOCOL = DIALECTS.length;
+const FOR_TASKS = ['openai', 'huggingface', 'tei', 'rerank', 'ollama'];
+const EVERY_PROTOCOL = DIALECTS.length - FOR_TASKS.length;
 const onnx = (name) => ({ type: 'onnx', path: `test/fixtures/onnx/${name}.onnx` });
 const problemsOf = (schema, value) => z.fromJSONSchema(schema).safeParse(value).error?.message;
 
@@ -64,6 +65,15 @@ describe('examples succeed', () => {
   ])('for the ONNX model %s with %j', async (file, settings, count) => {
     const { sent } = await tryExamples(await startModel(onnx(file), settings));
     expect(sent).toHaveLength(count);
+  });
+
+  it.each([
+    ['embedder', ['openai', 'huggingface', 'tei', 'ollama']],
+    ['reranker', ['tei', 'rerank']],
+    ['classifier', ['huggingface', 'tei']],
+  ])('for a text %s, also in %j', async (folder, protocols) => {
+    const { sent } = await tryExamples(await startModel({ type: 'onnx', path: `test/fixtures/text/${folder}` }));
+    expect(sent).toHaveLength(EVERY_PROTOCOL + protocols.length);
   });
 
   it('for a V2 server with metadata, and a split over it', async () => {

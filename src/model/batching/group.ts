@@ -1,24 +1,9 @@
-import type { GatewayError } from '../../core/errors.js';
-import type { InferRequest, InferResponse } from '../../core/inference.js';
-import type { Context } from '../../core/service.js';
 import { Ceiling } from './ceiling.js';
 import type { RowsSeen } from './evidence.js';
 import { Evidence } from './evidence.js';
+import type { Member } from './member.js';
 import type { CallSpace, Packing } from './packing.js';
 import { BY_ROWS } from './packing.js';
-
-/** One caller, from its arrival in the queue until its answer. */
-export interface Member {
-  readonly request: InferRequest;
-  readonly context: Context;
-  readonly rows: number;
-  /** In the unit of its model's packing. */
-  readonly size: number;
-  readonly bytes: number;
-  readonly arrival: number;
-  resolve(response: InferResponse): void;
-  reject(error: GatewayError): void;
-}
 
 /** The callers with one batch key, oldest first, and what is known about calls with that key. */
 export class Group {

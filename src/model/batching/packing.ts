@@ -1,5 +1,5 @@
 import type { InferRequest } from '../../core/inference.js';
-import type { Member } from './group.js';
+import type { Member } from './member.js';
 
 export interface CallSpace {
   readonly size: number;

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { count, location } from '../../core/units.js';
 import type { LocalBackend } from '../local.js';
-import { graphIn } from './folder.js';
+import { graphIn } from '../shared/graph-folder.js';
 
 export const ONNX_KEYS = {
   path: location.describe('The `.onnx` file, a model folder, or `hf:NAME` with an optional `@REVISION`.'),

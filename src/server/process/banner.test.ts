@@ -9,6 +9,9 @@ import { openServer } from '../../../test/support/server.js';
 import { DIALECTS } from '../../protocols/derived.js';
 import { printBanner } from './banner.js';
 
+/** The others are for text and image tasks. */
+const GENERAL = DIALECTS.filter(({ name }) => !['openai', 'huggingface', 'tei', 'rerank', 'ollama'].includes(name));
+
 async function bannerOf(config) {
   const gateway = await startGateway(config);
   const log = vi.spyOn(console, 'log').mockImplementation(() => {});
@@ -32,7 +35,7 @@ describe('the banner', () => {
     for (const line of commands) {
       expect(await run(line), line).toMatch(/^\[?2\]?$|"(predict|predictions|outputs|data|ndarray)":\[*2[\]}]/);
     }
-    for (const { name } of DIALECTS) {
+    for (const { name } of GENERAL) {
       expect(await gateway.metric('tensorgate_requests_total', { protocol: name, code: 200 }), name).toBe(1);
     }
   });
@@ -45,7 +48,7 @@ describe('the banner', () => {
       auth: { keys: [{ key: 'very-secret' }] },
     });
     expect(banner.text).not.toContain('very-secret');
-    expect(banner.commands).toHaveLength(DIALECTS.length);
+    expect(banner.commands).toHaveLength(GENERAL.length);
     for (const line of banner.commands) {
       expect(await run(line, { TENSORGATE_KEY: 'very-secret' })).toContain('$(echo x) `echo y`');
     }

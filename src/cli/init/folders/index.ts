@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { fetchFolder } from '../../../backends/hub/locate.js';
 import { hubModelOf, isOnHub } from '../../../config/hub.js';
 import { hasTokenizer } from '../../../model/folder/text.js';
-import { USUAL_GRAPHS } from '../../../protocols/onnx/folder.js';
+import { USUAL_GRAPHS } from '../../../protocols/shared/graph-folder.js';
 import type { Draft } from '../draft.js';
 import { backendName, modelName } from '../names.js';
 import type { FolderTarget } from '../target.js';
