@@ -65,9 +65,9 @@ test('reports every problem at once, with line, column and a suggestion', () => 
     [
       "gateway.yaml:2:3 server.prot: unknown key; did you mean "port"?",
       "gateway.yaml:3:16 server.maxBodySize: expected a size, such as 512KiB or 64MiB",
-      "gateway.yaml:5:17 backends.iris.type: unknown value; expected one of v2, v2-grpc, tfserving, tfserving-grpc, kserve-v1, seldon, djl, mlflow, mlflow1, torchserve, sagemaker, onnx",
+      "gateway.yaml:5:17 backends.iris.type: unknown value; expected one of v2, v2-grpc, tfserving, tfserving-grpc, kserve-v1, seldon, djl, tei, mlflow, mlflow1, torchserve, sagemaker, openai, rerank, onnx",
       "gateway.yaml:6:30 backends.local.path: no file at gone.onnx",
-      "gateway.yaml:6:41 backends.local.url: unknown key; expected one of type, path, intraOpThreads, interOpThreads, executionProviders, isolation, instances",
+      "gateway.yaml:6:41 backends.local.url: unknown key; expected one of type, path, graph, intraOpThreads, interOpThreads, executionProviders, isolation, instances",
       "gateway.yaml:7:3 backends.flow.url: this key is required",
       "gateway.yaml:10:14 models.a.backend: no backend "irsi"; did you mean "iris"?",
       "gateway.yaml:11:14 models.a.timeout: expected a duration with its unit, such as 5ms, 2s or 1m",
