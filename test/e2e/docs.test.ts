@@ -54,8 +54,10 @@ test.each(configs)('%s: config %i is valid', async (_page, _number, text) => {
   const config = parse(text);
   // The reader's own files are not here, so one of ours stands in for each.
   for (const { path } of filesOf(config)) {
-    const isModel = path.at(-1) === 'path';
-    valueAt(config, path.slice(0, -1))[path.at(-1)] = isModel ? 'config/models/iris.onnx' : 'LICENSE';
+    const owner = valueAt(config, path.slice(0, -1));
+    const isFolder = owner[path.at(-1)].startsWith('hf:');
+    const standIn = path.at(-1) === 'path' ? 'config/models/iris.onnx' : 'LICENSE';
+    owner[path.at(-1)] = isFolder ? 'test/fixtures/text/embedder' : standIn;
   }
   const settings = parseConfig(config, ROOT);
   if (filesOf(config).some(({ path }) => path.includes('tls') || path.includes('mlmodel'))) return;
