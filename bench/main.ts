@@ -17,6 +17,7 @@ import { mlflow } from './mlflow.js';
 import { mlserver } from './mlserver.js';
 import { onnx } from './onnx.js';
 import { padding } from './padding.js';
+import { pipeline } from './pipeline.js';
 import { soak } from './soak.js';
 import { text } from './text.js';
 
@@ -33,6 +34,7 @@ const DEFAULTS = {
   grpc,
   padding,
   text,
+  pipeline,
   memory,
   floods,
   largest,

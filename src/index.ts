@@ -3,6 +3,14 @@ import type { Config } from './config/schema.js';
 import { type Addresses, GatewayServer } from './server/gateway.js';
 
 export { ConfigError } from './config/problems.js';
+export type {
+  ModuleContext,
+  ModuleData,
+  ModuleFunction,
+  ModuleSpec,
+  ModuleTensor,
+  ModuleValue,
+} from './protocols/shared/module-api.js';
 export type { Addresses, Config };
 
 export interface GatewayOptions {

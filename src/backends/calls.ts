@@ -10,9 +10,12 @@ export const LOOKUP_TIMEOUT_MS = 3_000;
 
 const TIMED_OUT = new GatewayError('deadline', 'the backend did not answer in time', { retryable: true });
 
-export function asLookup<Reply>(call: (cancellation: Cancellation) => Promise<Reply>): Promise<Reply> {
+export function asLookup<Reply>(
+  call: (cancellation: Cancellation) => Promise<Reply>,
+  timeoutMs = LOOKUP_TIMEOUT_MS,
+): Promise<Reply> {
   const cancellation = new Cancellation();
-  const timer = setTimeout(() => cancellation.cancel(TIMED_OUT), LOOKUP_TIMEOUT_MS);
+  const timer = setTimeout(() => cancellation.cancel(TIMED_OUT), timeoutMs);
   return call(cancellation).finally(() => clearTimeout(timer));
 }
 

@@ -1,5 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import type { Budget } from '../core/memory/budget.js';
+import type { Context } from '../core/service.js';
+import type { Tensor } from '../core/tensor.js';
 import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Tracer } from '../telemetry/tracer.js';
@@ -14,4 +16,6 @@ export interface Environment {
   readonly clock: Clock;
   readonly random: () => number;
   readonly resolve: Resolver;
+  /** Runs a model for the local backend `from`, which is in the middle of a run. */
+  callModel(from: string, model: string, inputs: readonly Tensor[], context: Context): Promise<readonly Tensor[]>;
 }

@@ -35,8 +35,11 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
   const common = { settings, fingerprint: upstreamFingerprint(settings), users: 0, traits, speak };
   if ('local' in transport) {
     const { openLocal } = await import('./local/replica.js');
-    const replica = await openLocal(transport.local, settings as LocalSettings, (message) =>
-      log.warn({ backend: name }, message),
+    const replica = await openLocal(
+      transport.local,
+      settings as LocalSettings,
+      (message) => log.warn({ backend: name }, message),
+      (model, inputs, context) => env.callModel(name, model, inputs, context),
     );
     const { files, signature } = replica.description;
     const stamps = () => files.map((file) => stampOf(file)).join();

@@ -9,7 +9,7 @@ import type { SourceOptions } from './source.js';
 type ServeOptions = SourceOptions & { host?: string; port?: number; grpcPort?: number };
 
 const CONFIG = ['-c, --config <file>', 'the YAML config'] as const;
-const TARGETS = "model servers' URLs, .onnx files, model folders, and hf:NAME for a model on a hub";
+const TARGETS = "model servers' URLs, .onnx and .mjs files, model folders, Triton repositories, and hf:NAME on a hub";
 
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
@@ -20,7 +20,11 @@ function withDiscovery(command: Command): Command {
   const collect = (value: string, earlier: string[] = []) => [...earlier, value];
   return command
     .option('--batching', 'turn batching on for every model')
-    .option('--model <name>', 'a model on a server that does not list its own (repeatable)', collect)
+    .option(
+      '--model <name>',
+      'a model on a server that does not list its own, or one of a repository (repeatable)',
+      collect,
+    )
     .option('--example <[model=]json>', 'one real row, for models without a signature (repeatable)', collect);
 }
 

@@ -65,7 +65,7 @@ test('reports every problem at once, with line, column and a suggestion', () => 
     [
       "gateway.yaml:2:3 server.prot: unknown key; did you mean "port"?",
       "gateway.yaml:3:16 server.maxBodySize: expected a size, such as 512KiB or 64MiB",
-      "gateway.yaml:5:17 backends.iris.type: unknown value; expected one of v2, v2-grpc, tfserving, tfserving-grpc, kserve-v1, seldon, djl, tei, mlflow, mlflow1, torchserve, sagemaker, openai, rerank, onnx",
+      "gateway.yaml:5:17 backends.iris.type: unknown value; expected one of v2, v2-grpc, tfserving, tfserving-grpc, kserve-v1, seldon, djl, tei, mlflow, mlflow1, torchserve, sagemaker, openai, rerank, onnx, js",
       "gateway.yaml:6:30 backends.local.path: no file at gone.onnx",
       "gateway.yaml:6:41 backends.local.url: unknown key; expected one of type, path, graph, intraOpThreads, interOpThreads, executionProviders, isolation, instances",
       "gateway.yaml:7:3 backends.flow.url: this key is required",
@@ -74,7 +74,7 @@ test('reports every problem at once, with line, column and a suggestion', () => 
       "gateway.yaml:12:17 models.a.batching.max_rows: unknown key; did you mean "maxRows"?",
       "gateway.yaml:12:43 models.a.batching.maxInFlight: expected number to be >=1",
       "gateway.yaml:13:35 models.a.inputs[0].datatype: unknown value; expected one of BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64, BYTES",
-      "gateway.yaml:14:3 models.b: a model needs exactly one of "backend" and "split"",
+      "gateway.yaml:14:3 models.b: a model needs exactly one of "backend", "split" and "pipeline"",
       "gateway.yaml:14:5 models.b: has no value; expected keys and values",
       "gateway.yaml:16:27 mounts[0].protocol: unknown value; did you mean "mlflow1"?",
       "gateway.yaml:16:44 mounts[0].model: no model "c"; did you mean "a"?",

@@ -1,12 +1,11 @@
 import { z } from 'zod';
 import { imageSchema } from '../codecs/image/settings.js';
 import { jsonText, type Writable } from '../codecs/json/write.js';
+import { audioSchema } from '../codecs/wav.js';
 import { DATATYPES } from '../core/datatype.js';
-import { count, duration, file, headerName, positiveDuration, size } from '../core/units.js';
+import { count, duration, file, headerName, name, positiveDuration, size } from '../core/units.js';
+import { pipelineSchema } from './pipeline-schema.js';
 import { textSchema } from './text-schema.js';
-
-/** YAML reads a bare `10` as a number, where the name `10` is meant. */
-const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });
 
 /** `true` for the defaults, `false` for off, or the options. */
 function switchable<Options extends z.ZodObject>(options: Options) {
@@ -32,6 +31,7 @@ const tensor = {
   name: name.describe('The name that callers use.'),
   datatype: z.enum(DATATYPES).optional().describe('A V2 datatype.'),
   shape: z.array(z.int().min(-1)).optional().describe('-1 is any size; a leading -1 is the batch axis.'),
+  reshape: z.array(z.int().min(-1)).optional().describe("The backend's shape for it, where that is not `shape`."),
   contentType: z.enum(['np', 'str', 'base64', 'datetime', 'pd_json']).optional().describe("MLServer's codec for it."),
 };
 
@@ -96,6 +96,7 @@ const inputKeys = {
   image: imageSchema
     .optional()
     .describe('How an image becomes a tensor. Size, layout and datatype come from the signature.'),
+  audio: audioSchema.optional().describe('What a WAV file has to be, for a model that takes its samples.'),
 };
 
 /** With any of these, every reply is decoded. */
@@ -130,8 +131,12 @@ export const OUTPUT_KEYS = Object.keys(outputKeys) as (keyof typeof outputKeys)[
 export const BACKEND_KEYS = Object.keys(backendKeys);
 
 export const modelSchema = z.strictObject({
-  backend: name.optional().describe('The backend that runs it. A model has this or `split`.'),
+  backend: name.optional().describe('The backend that runs it. A model has this, `split` or `pipeline`.'),
   version: name.default('1').describe('Its version, for a backend that knows none.'),
+  versions: z
+    .record(z.string(), name)
+    .optional()
+    .describe('Its other versions, each with the model that answers the callers who name it.'),
   description: z.string().optional().describe('Shown in the console and the OpenAPI document.'),
   ...backendKeys,
   timeout: positiveDuration.prefault('30s').describe('One deadline over the queue, the call and any retry.'),
@@ -139,6 +144,7 @@ export const modelSchema = z.strictObject({
   maxQueueSize: size.prefault('256MiB').describe('The most request bytes held at once.'),
   split: z.record(z.string(), z.number().min(0)).optional().describe('Other models, each with its share of the calls.'),
   stickyHeader: headerName.optional().describe('Calls with one value of this header go to one side of the split.'),
+  pipeline: pipelineSchema.optional().describe('Other models, as the steps of one call.'),
   fallback: name.optional().describe('The model that answers when this one gives a 502, 503 or 504.'),
   shadow: z
     .strictObject({

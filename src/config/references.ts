@@ -1,7 +1,14 @@
+import type { Link } from './cycles.js';
+import { cycles } from './cycles.js';
 import { BACKEND_KEYS } from './model-schema.js';
 import type { Path } from './paths.js';
 import { entriesAt, valueAt } from './paths.js';
+import { checkPipeline } from './pipeline-references.js';
 import { type Problem, suggest } from './problems.js';
+
+const KINDS = ['backend', 'split', 'pipeline'];
+/** Of the keys for a model with a backend, those that a pipeline has no use for. */
+const STEP_KEYS = ['upstreamModel', 'text', 'sendAs'];
 
 /**
  * Checks how the parts of a config refer to each other. It reads the config as written, so that these problems
@@ -22,11 +29,10 @@ export function checkReferences(config: unknown): Problem[] {
   for (const name of models) {
     const at = ['models', name];
     check('backend', [...at, 'backend']);
-    check('model', [...at, 'fallback']);
-    check('model', [...at, 'shadow', 'model']);
-    for (const target of keysOf(...at, 'split')) check('model', [...at, 'split', target], target, true);
-    if (has(...at, 'backend') === has(...at, 'split')) {
-      problems.push({ path: at, atKey: true, message: 'a model needs exactly one of "backend" and "split"' });
+    for (const [path, target] of linksOf(config, name)) check('model', path, target, path.at(-2) === 'split');
+    if (KINDS.filter((kind) => has(...at, kind)).length !== 1) {
+      const message = 'a model needs exactly one of "backend", "split" and "pipeline"';
+      problems.push({ path: at, atKey: true, message });
     } else if (has(...at, 'split')) {
       if (!entriesAt(config, [...at, 'split']).some(([, weight]) => weight !== 0)) {
         problems.push({ path: [...at, 'split'], message: 'at least one weight must be above 0' });
@@ -36,6 +42,12 @@ export function checkReferences(config: unknown): Problem[] {
       }
     } else if (has(...at, 'stickyHeader')) {
       problems.push({ path: [...at, 'stickyHeader'], atKey: true, message: 'this needs "split"' });
+    }
+    if (has(...at, 'pipeline')) {
+      problems.push(...checkPipeline(config, [...at, 'pipeline']));
+      for (const key of STEP_KEYS.filter((each) => has(...at, each))) {
+        problems.push({ path: [...at, key], atKey: true, message: 'set this on the model of a step instead' });
+      }
     }
     for (const list of ['inputs', 'outputs']) problems.push(...repeats(config, [...at, list], ['name']));
   }
@@ -48,7 +60,7 @@ export function checkReferences(config: unknown): Problem[] {
     ...problems,
     ...repeats(config, ['mounts'], ['path', 'port']),
     ...repeats(config, ['auth', 'keys'], ['key']),
-    ...cycles(config, models),
+    ...cycles(models, (name) => linksOf(config, name)),
   ];
 }
 
@@ -62,33 +74,22 @@ function repeats(config: unknown, list: Path, keys: readonly string[]): Problem[
   });
 }
 
-/** A call must never come back to a model that it has passed, by any mix of splits, fallbacks and shadows. */
-function cycles(config: unknown, models: readonly string[]): Problem[] {
-  const problems: Problem[] = [];
-  const done = new Set<string>();
-  const visit = (name: string, trail: readonly string[]): void => {
-    if (done.has(name)) return;
-    const at = ['models', name];
-    const steps: [Path, unknown][] = [
-      ...entriesAt(config, [...at, 'split']).map(([target]): [Path, unknown] => [[...at, 'split', target], target]),
-      ...[['fallback'], ['shadow', 'model']].map((key): [Path, unknown] => [
-        [...at, ...key],
-        valueAt(config, [...at, ...key]),
-      ]),
-    ];
-    const route = [...trail, name];
-    for (const [path, value] of steps) {
-      const target = String(value);
-      if (value === undefined || !models.includes(target)) continue;
-      if (!route.includes(target)) visit(target, route);
-      else
-        problems.push({
-          path,
-          message: `this makes a cycle: ${[...route.slice(route.indexOf(target)), target].join(' > ')}`,
-        });
-    }
-    done.add(name);
-  };
-  for (const name of models) visit(name, []);
-  return problems;
+/** The other models that a model's calls may reach. A call must never come back to one that it has passed. */
+function linksOf(config: unknown, name: string): Link[] {
+  const at = ['models', name];
+  const below = (...path: Path): Path[] => entriesAt(config, [...at, ...path]).map(([key]) => [...at, ...path, key]);
+  const named = [
+    [...at, 'fallback'],
+    [...at, 'shadow', 'model'],
+    [...at, 'monitor', 'model'],
+    ...below('versions'),
+    ...below('pipeline', 'steps').map((step) => [...step, 'model']),
+  ];
+  return [
+    ...below('split').map((path): Link => [path, String(path.at(-1))]),
+    ...named.flatMap((path): Link[] => {
+      const target = valueAt(config, path);
+      return typeof target === 'string' || typeof target === 'number' ? [[path, String(target)]] : [];
+    }),
+  ];
 }

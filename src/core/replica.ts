@@ -1,4 +1,4 @@
-import type { VersionState } from './catalog.js';
+import type { ControlOrder, VersionState } from './catalog.js';
 import type { Datatype } from './datatype.js';
 import type { Carriage, InferRequest, InferResponse, Operation } from './inference.js';
 import { isStateful, sequenceOf } from './inference.js';
@@ -29,6 +29,8 @@ export interface Traits {
   readonly signatures?: boolean;
   /** It picks outputs by name. Elsewhere the gateway filters the reply. */
   readonly selectsOutputs?: boolean;
+  /** Its config lets callers load and unload models. */
+  readonly controlsModels?: boolean;
   /** The values that a model's `sendAs` may have. */
   readonly forms?: readonly string[];
   /** The form in which a bound request goes, where neither its caller nor `sendAs` chose one. */
@@ -90,6 +92,7 @@ export interface Replica<Sent = unknown, Received = unknown> {
   ready(model: string, selector: Selector): Promise<boolean>;
   /** The state of each version, where the backend tells more than whether it is ready. */
   versionStates?(model: string, selector: Selector): Promise<readonly VersionState[] | undefined>;
+  control?(model: string, order: ControlOrder, timeoutMs: number): Promise<void>;
   /** Whether the server is up at all, asked in its protocol's own way. */
   healthy(): Promise<boolean>;
   /** Lets the calls in flight finish, then releases everything. */

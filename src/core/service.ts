@@ -14,6 +14,8 @@ export interface Trace {
   backendMs?: number;
   batchRows?: number;
   cache?: 'hit' | 'miss';
+  /** A pipeline's steps that have run. */
+  steps?: { readonly name: string; readonly ms: number }[];
 }
 
 export interface Context {
@@ -29,6 +31,23 @@ export interface Context {
   /** Identifies the caller's API key; empty without one. */
   readonly scope: string;
   readonly trace: Trace;
+}
+
+export const NOT_FORWARDED: Context['forwarded'] = {};
+
+/** For a call that one model makes of another. Of the caller's headers it sees only those that the first was given. */
+export function nestedContext(context: Context, cancellation = context.cancellation): Context {
+  const { memory, deadline, forwarded, scope, trace } = context;
+  const { requestId, traceparent, tracestate } = trace;
+  return {
+    cancellation,
+    memory,
+    deadline,
+    header: (name) => forwarded[name],
+    forwarded: NOT_FORWARDED,
+    scope,
+    trace: { requestId, traceparent, tracestate },
+  };
 }
 
 /** The call shape of every layer. Above the binding it takes an `UnboundRequest`, below it an `InferRequest`. */

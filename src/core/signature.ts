@@ -6,6 +6,8 @@ export interface TensorSpec {
   readonly datatype?: Datatype;
   /** -1 is a dimension of any size. A leading -1 is the batch axis. */
   readonly shape?: readonly number[];
+  /** The backend's shape for it, where callers see another. */
+  readonly reshape?: readonly number[];
   /** MLServer's codec for it: `np`, `str`, `base64`, `datetime` or `pd_json`. */
   readonly contentType?: string;
 }
@@ -16,6 +18,8 @@ export interface InputSpec extends TensorSpec {
   readonly from?: string;
   /** As JSON text: what each row holds where a caller leaves it out, or leaves out one of its `columns`. */
   readonly default?: string;
+  /** It takes numbers, and its model has its own way to make those of a file. */
+  readonly decodesFiles?: boolean;
   /** The table columns that make up this matrix, in order. */
   readonly columns?: readonly string[] | 'as-sent';
 }
@@ -51,6 +55,8 @@ export interface Signature {
   readonly anyName?: boolean;
   /** The server hands a model whatever it is sent, so this only describes. */
   readonly advisory?: boolean;
+  /** A caller that names no outputs may not get them all. */
+  readonly withholds?: boolean;
   /** The backend lists its inputs in no order of its own. */
   readonly unordered?: boolean;
   /** What becomes of a column that the model does not take. By default, what the caller's protocol does. */

@@ -60,6 +60,24 @@ export function sameShape(a: readonly number[], b: readonly number[]): boolean {
   return a.length === b.length && a.every((size, axis) => size === b[axis]);
 }
 
+/** Whether two declared shapes can be those of one tensor. -1 is any size. */
+export function shapesAgree(a: readonly number[], b: readonly number[]): boolean {
+  return a.length === b.length && a.every((size, axis) => size === b[axis] || size === -1 || b[axis] === -1);
+}
+
+/** `shape`, which was declared as `from`, in the form `to`. Variable sizes carry over in order, and a last one is what fits. */
+export function reshaped(
+  shape: readonly number[],
+  from: readonly number[] | undefined,
+  to: readonly number[],
+): readonly number[] | undefined {
+  const free = shape.filter((_, axis) => (from?.[axis] ?? -1) === -1);
+  const last = to.lastIndexOf(-1);
+  const known = to.map((size, axis) => (size !== -1 ? size : axis === last ? 1 : (free.shift() ?? 1)));
+  const sizes = last < 0 ? known : known.with(last, Math.floor(elementCount(shape) / elementCount(known)) || 0);
+  return elementCount(sizes) === elementCount(shape) ? sizes : undefined;
+}
+
 export function formatShape(shape: readonly number[]): string {
   return `[${shape.join(',')}]`;
 }

@@ -46,3 +46,6 @@ export const file = z.string().min(1).register(FILE_SCHEMAS, { kind: 'file' });
 
 /** The same, or a folder, or a model on a hub. */
 export const location = z.string().min(1).register(FILE_SCHEMAS, { kind: 'location' });
+
+/** YAML reads a bare `10` as a number, where the name `10` is meant. */
+export const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });

@@ -1,7 +1,8 @@
 import type { Environment } from '../backends/environment.js';
-import type { BoundLayer } from '../core/service.js';
+import type { BoundLayer, Trace } from '../core/service.js';
 import { needing } from '../core/service.js';
 import { FLAW_TEXT } from './batching/evidence.js';
+import { rowCountOf } from './batching/key.js';
 import type { BatchObserver } from './batching/runner.js';
 import type { CacheResult } from './layers/cache.js';
 import { CACHE_RESULTS } from './layers/cache.js';
@@ -45,8 +46,11 @@ export function batchObserver(model: string, { metrics, log, tracer }: Environme
 
 export function timed(model: string, { clock, metrics }: Environment): BoundLayer {
   const seconds = metrics.backendSeconds.labels({ model });
+  const rows = metrics.backendRows.labels({ model });
   return needing('nothing', (next) => async (request, context) => {
     const startedAt = clock.now();
+    // A body that is relayed unparsed counts as one row.
+    rows.inc(rowCountOf(request) ?? 1);
     try {
       return await next(request, context);
     } finally {
@@ -54,4 +58,26 @@ export function timed(model: string, { clock, metrics }: Environment): BoundLaye
       seconds.observe(context.trace.backendMs / 1000);
     }
   });
+}
+
+/** Watches one call of a step, which has the trace `own`. It returns the way to say how that ended. */
+export type StepObserver = (rows: number, pipeline: Trace, own: Trace) => (status: number) => void;
+
+export function stepObserver(model: string, step: string, { clock, metrics, tracer }: Environment): StepObserver {
+  const seconds = metrics.stepSeconds.labels({ model, step });
+  const sent = metrics.stepRows.labels({ model, step });
+  sent.inc(0);
+  metrics.steps.inc({ model, step, code: 200 }, 0);
+  return (rows, pipeline, own) => {
+    const startedAt = clock.now();
+    const endSpan = tracer?.step(model, step, own);
+    sent.inc(rows);
+    return (code) => {
+      const ms = clock.now() - startedAt;
+      metrics.steps.inc({ model, step, code });
+      seconds.observe(ms / 1000);
+      pipeline.steps?.push({ name: step, ms });
+      endSpan?.(code);
+    };
+  };
 }

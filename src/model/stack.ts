@@ -1,7 +1,8 @@
 import type { Environment } from '../backends/environment.js';
 import type { Upstream } from '../backends/upstream.js';
 import type { ModelSettings } from '../config/model-schema.js';
-import { toGatewayError } from '../core/errors.js';
+import type { ControlOrder } from '../core/catalog.js';
+import { GatewayError, toGatewayError } from '../core/errors.js';
 import type { BoundLayer } from '../core/service.js';
 import { stack } from '../core/service.js';
 import type { Selector } from '../core/signature.js';
@@ -19,6 +20,7 @@ import { checkDefaults, checkForm, rankingOf, softmaxWarner, warnOfSharedScale }
 import { mergeSignature, Signatures } from './binding/signatures.js';
 import type { Bounds } from './bounds.js';
 import { boundsOf } from './bounds.js';
+import type { Face } from './face.js';
 import { folderFacts } from './folder/index.js';
 import { admission } from './layers/admission.js';
 import { cache } from './layers/cache.js';
@@ -27,15 +29,20 @@ import { entry } from './layers/entry.js';
 import { fallback } from './layers/fallback.js';
 import { shadow } from './layers/shadow.js';
 import { split } from './layers/split.js';
+import { withVersions } from './layers/versions.js';
 import type { Model, ModelCore } from './model.js';
+import { dependenciesOf } from './model.js';
 import { batchObserver, cacheCounter, fallbackCounter, shadowCounter, timed } from './observers.js';
+import { pipelineOf } from './pipeline/index.js';
 import { textModel } from './text/index.js';
 
 // A request's path through a model, from top to bottom.
 
+const NO_CONTROL = new GatewayError('forbidden', 'loading and unloading need a V2 backend with `modelControl: true`');
+
 export interface Parts {
   readonly env: Environment;
-  /** Absent for a split. */
+  /** Absent for a split or a pipeline. */
   readonly upstream: Upstream | undefined;
   modelOf(name: string): Model;
   /** Those of the same model on the main thread. */
@@ -50,7 +57,11 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
   const { env, upstream, modelOf } = parts;
   const { clock, random } = env;
   const bounds = parts.bounds ?? boundsOf(settings, upstream?.replica);
-  const core = upstream ? backendCore(name, settings, upstream, bounds, parts) : splitCore(settings, parts);
+  const core = upstream
+    ? backendCore(name, settings, upstream, bounds, parts)
+    : settings.pipeline
+      ? pipelineCore(name, settings, parts)
+      : splitCore(settings, parts);
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
   const twin = settings.shadow && { ...settings.shadow, service: modelOf(settings.shadow.model).service };
 
@@ -63,13 +74,7 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
     admission(bounds),
   ];
 
-  return {
-    ...core,
-    name,
-    version: settings.version,
-    settings,
-    bounds,
-    load: bounds.load,
+  const own: Pick<Model, 'service' | 'signature' | 'ready'> = {
     service: stack(layers, core.service),
     signature: (selector) =>
       core.signature(selector).catch((error: unknown) => {
@@ -77,6 +82,21 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
         return spare.signature();
       }),
     ready: async (selector) => (!bounds.isFull() && (await core.ready(selector))) || ((await spare?.ready()) ?? false),
+  };
+  const versions = new Map(
+    Object.entries(settings.versions ?? {}).map(([version, other]) => [version, modelOf(other)]),
+  );
+  return {
+    ...core,
+    ...(settings.versions ? withVersions(own, settings.version, versions) : own),
+    name,
+    version: settings.version,
+    settings,
+    bounds,
+    load: bounds.load,
+    headers: [...new Set([...core.headers, ...dependenciesOf(settings).flatMap((other) => modelOf(other).headers)])],
+    statistics: () => env.metrics.statistics.of(name),
+    control: core.control ?? (() => Promise.reject(NO_CONTROL)),
   };
 }
 
@@ -88,17 +108,19 @@ function backendCore(name: string, given: ModelSettings, upstream: Upstream, bou
   const { replica } = upstream;
   const { recipe, image = given.image, classes } = folderFacts(name, given, upstream.traits);
   const settings = { ...given, image };
-  const { batching, upstreamModel = name } = settings;
+  const { upstreamModel = name } = settings;
   const warn = softmaxWarner(name, settings, env.log);
-  warn(mergeSignature(settings, upstream.signature ?? NO_SIGNATURE));
+  const known = mergeSignature(settings, upstream.signature ?? { ...NO_SIGNATURE, advisory: true });
+  warn(known);
   warnOfSharedScale(name, settings, upstream, env.log);
-  const ranking = rankingOf(name, settings);
+
   const describe = async (selector: Selector) => withClasses(await replica.describe(upstreamModel, selector), classes);
-  const backend = {
+  const backend: Face = {
+    known,
     binding: {
       name,
       settings,
-      ranking,
+      ranking: rankingOf(name, settings),
       traits: upstream.traits,
       signatures: new Signatures(settings, describe, clock, warn),
     },
@@ -106,10 +128,44 @@ function backendCore(name: string, given: ModelSettings, upstream: Upstream, bou
     service: timed(name, env)(upstream.speak(bounds.send)),
   };
   // To its callers, a text model has a signature of its own, and the backend's lies behind that.
-  const text = recipe && textModel(recipe, backend, upstream, env);
-  const { binding, service } = text ?? backend;
+  const face = recipe ? textModel(recipe, backend, upstream, env) : backend;
+  const headers = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
+  const control = async (order: ControlOrder): Promise<void> => {
+    await replica.control!(upstreamModel, order, settings.timeout).finally(() => {
+      for (const { binding } of [backend, face]) binding.signatures.forget();
+    });
+  };
+  return {
+    ...boundCore(settings, face, headers, parts),
+    ready: async (selector = {}) => replica.ready(upstreamModel, selectorOf(selector, face.binding)),
+    versionStates: async (selector = {}) => replica.versionStates?.(upstreamModel, selectorOf(selector, face.binding)),
+    control: upstream.traits.controlsModels ? control : undefined,
+  };
+}
 
-  const packing = text?.packing ?? BY_ROWS;
+function pipelineCore(name: string, settings: ModelSettings, parts: Parts): ModelCore {
+  checkDefaults(name, settings);
+  const pipeline = pipelineOf(name, settings, parts.modelOf, parts.env);
+  return {
+    ...boundCore(settings, pipeline, pipeline.headers, parts),
+    async ready(selector = {}) {
+      return pipeline.ready(selectorOf(selector, pipeline.binding));
+    },
+  };
+}
+
+/** The binding, and the layers between it and whatever does the work. */
+function boundCore(
+  settings: ModelSettings,
+  face: Face,
+  headers: readonly string[],
+  parts: Parts,
+): Omit<ModelCore, 'ready'> {
+  const { env } = parts;
+  const { clock } = env;
+  const { binding, service, known, packing = BY_ROWS } = face;
+  const { name, ranking } = binding;
+  const { batching } = settings;
   const policy =
     batching &&
     new AdaptivePolicy(
@@ -125,27 +181,27 @@ function backendCore(name: string, given: ModelSettings, upstream: Upstream, bou
   const layers = [
     // Below the binding, so that one entry serves every protocol.
     settings.cache && cache(settings.cache, settings.timeout, clock, cacheCounter(name, env)),
-    text?.layer,
+    face.layer,
     batching?.padding && padLengths(batching.padding),
     // Above the batcher, so that a request's last, short piece can share a call.
     cut(batching ?? NO_LIMITS, binding.traits),
     parts.batcher ?? batcher?.layer,
     batching?.fixedRows === undefined ? undefined : padRows(batching.fixedRows),
   ];
-  const forwardHeaders = 'forwardHeaders' in upstream.settings ? upstream.settings.forwardHeaders : [];
+
   const ownClasses = {
     labels: ranking.labels,
     activation: settings.softmax ? 'softmax' : settings.sigmoid ? 'none' : undefined,
   } as const;
   return {
-    service: entry(name, forwardHeaders)(bind(binding, layers, service)),
+    known,
+    headers,
+    service: entry(name, headers)(bind(binding, layers, service)),
     protocol: binding.traits.protocol,
     traits: binding.traits,
     policy,
     signature: async (selector = {}) =>
       withClasses(await binding.signatures.get(selectorOf(selector, binding)), ownClasses),
-    ready: async (selector = {}) => replica.ready(upstreamModel, selectorOf(selector, binding)),
-    versionStates: async (selector = {}) => replica.versionStates?.(upstreamModel, selectorOf(selector, binding)),
     drain: () => batcher?.drain(),
   };
 }
@@ -155,7 +211,7 @@ function splitCore(settings: ModelSettings, { modelOf, env }: Parts): ModelCore 
   const shares = Object.entries(settings.split ?? {})
     .filter(([, weight]) => weight > 0)
     .map(([name, weight]) => ({ ...modelOf(name), weight }));
-  const { protocol, traits, signature } = shares.reduce((largest, share) =>
+  const { protocol, traits, signature, known } = shares.reduce((largest, share) =>
     share.weight > largest.weight ? share : largest,
   );
   return {
@@ -163,6 +219,8 @@ function splitCore(settings: ModelSettings, { modelOf, env }: Parts): ModelCore 
     protocol,
     traits,
     signature,
+    known,
+    headers: settings.stickyHeader ? [settings.stickyHeader] : [],
     ready: async (selector) => (await Promise.all(shares.map(({ ready }) => ready(selector)))).every(Boolean),
     drain: () => undefined,
   };

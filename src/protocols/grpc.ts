@@ -1,6 +1,6 @@
 import type { Rpc } from '../codecs/protobuf/codec.js';
 import type { Encodable } from '../codecs/protobuf/messages.js';
-import type { ModelView, VersionState } from '../core/catalog.js';
+import type { ControlOrder, ModelView, ServedModel, VersionState } from '../core/catalog.js';
 import { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../core/inference.js';
 import type { Room } from '../core/memory/budget.js';
@@ -13,8 +13,8 @@ export interface GrpcLookup {
   /** False once the gateway is draining. */
   readonly accepting: boolean;
   /** Throws the fitting 4xx where this caller has no such model. */
-  model(name: string): ModelView;
-  models(): ModelView[];
+  model(name: string): ServedModel;
+  models(): ServedModel[];
 }
 
 /** A method that runs no model. */
@@ -75,6 +75,7 @@ export interface GrpcBackend<Request = object, Response = object> extends Traits
   describe(model: string, selector: Selector, ask: Ask): Promise<Signature>;
   ready(model: string, selector: Selector, ask: Ask): Promise<boolean>;
   versionStates?(model: string, selector: Selector, ask: Ask): Promise<readonly VersionState[] | undefined>;
+  control?(model: string, order: ControlOrder, ask: Ask): Promise<unknown>;
   healthy(ask: Ask): Promise<boolean>;
 }
 

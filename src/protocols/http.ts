@@ -1,4 +1,4 @@
-import type { ModelView, VersionState } from '../core/catalog.js';
+import type { ControlOrder, ModelView, ServedModel, VersionState } from '../core/catalog.js';
 import type { GatewayError } from '../core/errors.js';
 import type { InferRequest, InferResponse, Operation, Payload } from '../core/inference.js';
 import type { Room } from '../core/memory/budget.js';
@@ -13,9 +13,9 @@ export interface Lookup {
   /** False once the gateway is draining. */
   readonly accepting: boolean;
   /** The model that the path or the mount names. Throws the fitting 4xx where there is none. */
-  model(): ModelView;
+  model(): ServedModel;
   /** The models that this caller may use; under a mount, only its own. */
-  models(): ModelView[];
+  models(): ServedModel[];
 }
 
 interface RouteBase {
@@ -110,5 +110,7 @@ export interface Backend extends Traits {
   /** Without it, a model is ready when its server is healthy. */
   ready?(model: string, selector: Selector, get: Get): Promise<boolean>;
   versionStates?(model: string, selector: Selector, get: Get): Promise<readonly VersionState[] | undefined>;
+  /** What to POST, for a backend that `controlsModels`. */
+  control?(model: string, order: ControlOrder): HttpMessage & { readonly path: string };
   healthy(get: Get): Promise<boolean>;
 }

@@ -7,6 +7,8 @@ import type { Tensor } from '../core/tensor.js';
 export interface LocalBackend extends Traits {
   /** For messages, such as `the ONNX model iris.onnx`. */
   readonly title: string;
+  /** Its runs are JavaScript, so a thread may be stopped in the middle of one. */
+  readonly stoppable?: boolean;
   /** The built module that each worker imports. It exports a `load`. */
   readonly runner: URL;
   /** Called once. Every worker loads a copy of the result, so a replacement serves the same model as the first. */
@@ -14,6 +16,9 @@ export interface LocalBackend extends Traits {
 }
 
 export type Load<Setup = unknown> = (setup: Setup) => Promise<LoadedModel>;
+
+/** Runs another of the gateway's models, on behalf of the run that it was given to. */
+export type CallModel = (model: string, inputs: readonly Tensor[]) => Promise<readonly Tensor[]>;
 
 /** A model inside its worker. */
 export interface LoadedModel {
@@ -23,6 +28,6 @@ export interface LoadedModel {
   /** The other files that it was read from. A reload opens it anew if one has changed. */
   readonly files: readonly string[];
   /** Without `outputs`, it gives all. The outputs' storage is moved to the main thread. */
-  run(inputs: readonly Tensor[], outputs: readonly string[] | undefined): Promise<readonly Tensor[]>;
+  run(inputs: readonly Tensor[], outputs: readonly string[] | undefined, call: CallModel): Promise<readonly Tensor[]>;
   close(): Promise<void>;
 }

@@ -2,6 +2,7 @@ import { alibiDetect } from './alibi-detect/index.js';
 import type { Protocol } from './descriptor.js';
 import { djl } from './djl/index.js';
 import { huggingface } from './huggingface/index.js';
+import { js } from './js/index.js';
 import { json } from './json/index.js';
 import { kserveV1 } from './kserve-v1/index.js';
 import { mlflow, mlflow1 } from './mlflow/index.js';
@@ -35,4 +36,5 @@ export const PROTOCOLS = [
   rerank,
   ollama,
   onnx,
+  js,
 ] as const satisfies readonly Protocol[];

@@ -10,12 +10,11 @@ import { requestIntake } from '../core/memory/intake.js';
 import type { HeaderLookup, HttpHeaders, HttpReply } from '../core/message.js';
 import { afterStream } from '../core/message.js';
 import type { Trace } from '../core/service.js';
+import { NOT_FORWARDED } from '../core/service.js';
 import type { Model } from '../model/model.js';
 import { type RequestOutcome, traceContextOf } from '../telemetry/tracer.js';
 import { type Caller, STRANGER } from './access.js';
 import type { Deployment } from './deployment.js';
-
-const NOT_FORWARDED = {};
 
 export const NO_KEY = new GatewayError('unauthenticated', 'send a valid API key, as a Bearer token or in x-api-key');
 
@@ -209,7 +208,7 @@ export class Call {
 
   /** What the gateway adds to every answer. */
   #replyHeaders(failure: GatewayError | undefined): Record<string, string> {
-    const { requestId, servedBy, cache, queueMs, backendMs } = this.trace;
+    const { requestId, servedBy, cache, queueMs, backendMs, steps } = this.trace;
     const headers: Record<string, string> = { 'x-request-id': requestId };
     if (failure?.retryAfterSeconds !== undefined) headers['retry-after'] = String(failure.retryAfterSeconds);
     if (failure?.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';
@@ -219,6 +218,7 @@ export class Call {
     headers['server-timing'] =
       (queueMs === undefined ? '' : `queue;dur=${rounded(queueMs)}, `) +
       (backendMs === undefined ? '' : `backend;dur=${rounded(backendMs)}, `) +
+      (steps?.map(({ name, ms }) => `step-${name};dur=${rounded(ms)}, `).join('') ?? '') +
       `total;dur=${rounded(this.env.clock.now() - this.#startedAt)}`;
     return headers;
   }
@@ -231,6 +231,7 @@ export class Call {
     if (target) {
       metrics.requests.inc({ model: target.model, protocol: target.protocol, code: status });
       metrics.requestSeconds.observe(target, ms / 1000);
+      metrics.statistics.record(target.model, status, ms, this.trace);
       this.#endSpan?.({ ...target, status });
     } else if (error && !error.reply && status !== 502 && status !== 504) {
       metrics.unrouted.inc({ code: status });

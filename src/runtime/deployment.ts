@@ -115,7 +115,7 @@ export class Deployment {
     if (built) return built.model;
     const own = this.settings.models[name]!;
     const modelOf = (other: string): Model => this.#build(other, env, previous);
-    const upstream = own.split ? undefined : this.upstreams.get(own.backend!)!;
+    const upstream = own.backend === undefined ? undefined : this.upstreams.get(own.backend)!;
     const parts = [fingerprintOf({ models: { own } }), upstream, ...dependenciesOf(own).map(modelOf)];
 
     const before = previous ? previous.#built.get(name) : undefined;

@@ -10,6 +10,7 @@ import { Metrics, type Sampled } from '../telemetry/metrics.js';
 import type { Handler, Status } from './call.js';
 import { Call } from './call.js';
 import { Deployment } from './deployment.js';
+import { NestedCalls } from './nested-calls.js';
 
 export interface RuntimeOptions extends Partial<Pick<Environment, 'clock' | 'random' | 'resolve'>> {
   /** Gets the log's JSON lines, in place of stderr. */
@@ -29,7 +30,9 @@ export class Runtime {
 
   static async open(settings: Settings, options: RuntimeOptions = {}): Promise<Runtime> {
     const { clock = systemClock, random = Math.random, resolve = systemResolver, logStream } = options;
+    const nested = new NestedCalls();
     const runtime: Runtime = new Runtime({
+      callModel: (...call) => nested.call(runtime.#deployment, ...call),
       log: createLog(settings.log.level, logStream),
       metrics: new Metrics(() => runtime.#sample()),
       tracer: settings.tracing && (await import('../telemetry/otel.js')).otelTracer(settings.tracing),

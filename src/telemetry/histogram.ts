@@ -43,7 +43,7 @@ export class Histogram<Label extends string = string> {
   ) {}
 
   /** The labels are names of models and protocols, which hold no colon. */
-  labels(labels: Labels<Label>): Pick<Series, 'observe'> {
+  labels(labels: Labels<Label>): Pick<Series, 'observe' | 'counts'> {
     const key = this.labelNames.reduce((text, name) => `${text}:${labels[name]}`, '');
     if (!this.#series.has(key)) this.#series.set(key, new Series({ ...labels }, this.buckets));
     return this.#series.get(key)!;

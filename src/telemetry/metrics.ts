@@ -1,5 +1,6 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { Histogram } from './histogram.js';
+import { Totals } from './statistics.js';
 
 const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
@@ -44,6 +45,18 @@ export class Metrics {
     'model',
   ]);
   readonly backendSeconds = this.#histogram('backend_duration_seconds', 'Time per backend call.', SECONDS, ['model']);
+  readonly backendRows = this.#counter('backend_rows_total', 'Rows in backend calls.', ['model']);
+  readonly statistics = new Totals(this.backendSeconds, this.backendRows);
+  readonly steps = this.#counter('step_calls_total', "Calls of a pipeline's step, by HTTP status.", [
+    'model',
+    'step',
+    'code',
+  ]);
+  readonly stepRows = this.#counter('step_rows_total', "Rows sent to a pipeline's step.", ['model', 'step']);
+  readonly stepSeconds = this.#histogram('step_duration_seconds', "Time per call of a pipeline's step.", SECONDS, [
+    'model',
+    'step',
+  ]);
   readonly batchRows = this.#histogram('batch_rows', 'Rows per call sent by the batcher.', ROWS, ['model']);
   readonly batches = this.#counter('batches_total', 'Calls sent by the batcher, by why they left.', [
     'model',

@@ -28,9 +28,7 @@ export function otelTracer({ endpoint, headers, sample, serviceName }: NonNullab
 
   return {
     request(trace) {
-      const parent = spanContextOf(trace);
-      const context = parent ? api.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
-      const span = enter(tracer.startSpan('infer', { kind: SpanKind.SERVER }, context), trace);
+      const span = enter(tracer.startSpan('infer', { kind: SpanKind.SERVER }, parentOf(trace)), trace);
       return ({ model, protocol, status }) => {
         span.updateName(`infer ${model}`).setAttributes({
           'http.response.status_code': status,
@@ -58,6 +56,16 @@ export function otelTracer({ endpoint, headers, sample, serviceName }: NonNullab
       return () => span.end();
     },
 
+    step(pipeline, step, trace) {
+      const attributes = { 'tensorgate.model': pipeline, 'tensorgate.step': step };
+      const span = enter(tracer.startSpan(`step ${step}`, { attributes }, parentOf(trace)), trace);
+      return (status) => {
+        span.setAttributes({ 'http.response.status_code': status, 'tensorgate.served_by': trace.servedBy });
+        if (status >= 500) span.setStatus({ code: SpanStatusCode.ERROR });
+        span.end();
+      };
+    },
+
     // A collector that is down is no reason to fail a shutdown.
     close: () => provider.shutdown().catch(() => undefined),
   };
@@ -73,6 +81,11 @@ function followingLinks(other: Sampler): Sampler {
       return { decision: sampled ? SamplingDecision.RECORD_AND_SAMPLED : SamplingDecision.NOT_RECORD };
     },
   };
+}
+
+function parentOf(trace: Trace) {
+  const parent = spanContextOf(trace);
+  return parent ? api.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
 }
 
 function spanContextOf({ traceparent }: Trace): SpanContext | undefined {

@@ -12,6 +12,8 @@ export interface Tracer {
   request(trace: Trace): (outcome: RequestOutcome) => void;
   /** A shared call belongs to no one caller's trace, so its span is a root that links to each member's. */
   batch(model: string, rows: number, call: Trace, members: readonly Trace[]): () => void;
+  /** A pipeline's step, as a child of the span that `trace` has. */
+  step(pipeline: string, step: string, trace: Trace): (status: number) => void;
   close(): Promise<void>;
 }
 

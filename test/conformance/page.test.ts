@@ -36,6 +36,12 @@ const DELIBERATE = [
     'The gateway then writes the answer, and a reader would otherwise split the cell',
   ],
   [
+    'Mixed columns',
+    "SageMaker's default reader makes records of a CSV whose columns differ in type",
+    'a matrix of the same numbers, with one declared input',
+    'The config says that the model takes one tensor',
+  ],
+  [
     'One line of CSV',
     "SageMaker's default reader gives the model a vector, or a bare value, with no axis of rows",
     'one row of a matrix, in a merged call or with declared `inputs`',

@@ -127,7 +127,8 @@ describe('a DJL caller and another backend', () => {
     ['a truncated ndlist', 'tensor/ndlist', writeNdlist([X], 'java').subarray(0, -1), 400, /ndlist/],
     ['a mislabelled npz', 'tensor/npz', writeNpy(X), 400, /not an npz/],
     ['an empty npz', 'tensor/npz', writeNpz([]), 400, /no arrays/],
-    ['audio for numbers', 'audio/wav', SOUND, 415, /audio\/wav/],
+    ['a film for numbers', 'video/mp4', Buffer.from('ftyp'), 415, /video\/mp4/],
+    ['a damaged sound', 'audio/wav', SOUND, 400, /cut short or damaged/],
     ['a key that would be lost', 'application/json', '{"inputs":[[1]],"stream":true}', 400, /"stream"/],
   ])('refuses %s with the cause', async (_, type, body, code, cause) => {
     const gateway = await startModel(onnx('double'));

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -8,6 +8,7 @@ import { parseConfig } from '../../src/config/parse.js';
 import { valueAt } from '../../src/config/paths.js';
 import { PROTOCOLS } from '../../src/protocols/registry.js';
 import { GatewayServer } from '../../src/server/gateway.js';
+import { scratchFolder } from '../support/command.js';
 import { configReference } from '../support/config-reference.js';
 import { ROOT } from '../support/gateway.js';
 
@@ -50,14 +51,20 @@ const configs = PAGES.flatMap((page) =>
   [...read(page).matchAll(/^```yaml\n(.*?)^```/gms)].map(([, text], at) => [page, at + 1, text]),
 );
 
-test.each(configs)('%s: config %i is valid', async (_page, _number, text) => {
+function pageModule(page) {
+  const file = join(scratchFolder(), 'module.mjs');
+  writeFileSync(file, /^```js\n(.*?)^```/ms.exec(read(page))[1]);
+  return file;
+}
+
+test.each(configs)('%s: config %i is valid', async (page, _number, text) => {
   const config = parse(text);
   // The reader's own files are not here, so one of ours stands in for each.
   for (const { path } of filesOf(config)) {
     const owner = valueAt(config, path.slice(0, -1));
     const isFolder = owner[path.at(-1)].startsWith('hf:');
     const standIn = path.at(-1) === 'path' ? 'config/models/iris.onnx' : 'LICENSE';
-    owner[path.at(-1)] = isFolder ? 'test/fixtures/text/embedder' : standIn;
+    owner[path.at(-1)] = isFolder ? 'test/fixtures/text/embedder' : owner.type === 'js' ? pageModule(page) : standIn;
   }
   const settings = parseConfig(config, ROOT);
   if (filesOf(config).some(({ path }) => path.includes('tls') || path.includes('mlmodel'))) return;

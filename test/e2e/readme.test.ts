@@ -41,7 +41,9 @@ test('init, check and serve work as written', async () => {
         ? model(request)
         : undefined,
   );
-  const [init, check, serve] = blocks('sh').find((block) => block.startsWith('tensorgate init')).split('\n');
+  const [init, check, serve] = blocks('sh')
+    .find((block) => block.startsWith('tensorgate init'))
+    .split('\n');
   const cwd = scratch();
   const shell = (line) =>
     run('sh', ['-c', line.replace('tensorgate', `"${process.execPath}" "${ROOT}dist/cli/main.js"`)], { cwd });

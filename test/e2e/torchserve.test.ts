@@ -308,3 +308,12 @@ describe('another caller and TorchServe', () => {
     expect((await gateway.post('/v2/models/m/infer', rowsRequest([[1]]))).status).toBe(status);
   });
 });
+
+it('the legacy route passes through with its query, and reaches other backends too', async () => {
+  const server = await startServer(({ path }) => ({ body: path }));
+  const own = await startModel({ type: 'torchserve', url: server.url }, { upstreamModel: 'old' });
+  expect((await own.post('/m/predict?a=1', 'x')).text).toBe('/old/predict?a=1');
+  expect((await own.post('/m/2.0/predict', 'x')).text).toBe('/old/2.0/predict');
+  const local = await startModel({ type: 'onnx', path: 'config/models/iris.onnx' });
+  expect((await local.post('/m/predict', [6.7, 3, 5.2, 2.3])).json.output_label).toBe(2);
+});

@@ -84,7 +84,9 @@ describe('health and metadata', () => {
   test("/config is made from the signature for a server that has none, and that server isn't asked", async () => {
     const { gateway, backend } = await start('mlserver');
     const { json } = await gateway.get('/v2/models/mlflow-forest/config');
-    expect(json.input).toEqual([{ name: 'input-0', data_type: 'TYPE_FP64', dims: [4], optional: false }]);
+    expect(json.input).toEqual([
+      { name: 'input-0', data_type: 'TYPE_FP64', dims: [4], optional: false, format: 'FORMAT_NONE' },
+    ]);
     expect(backend.requests.filter(({ path }) => path.endsWith('/config'))).toEqual([]);
   });
 

@@ -99,7 +99,9 @@ describe('real clients of the gateway', () => {
     const before = await served();
     const url = protocol === 'v2' ? `127.0.0.1:${gateway.port}` : peers.url;
     const load = ['-b', '2', '--concurrency-range', '4', '--request-count', '200'];
-    expect(await perfAnalyzer(['-m', 'double', '-u', url, ...transport, ...load])).toMatch(/throughput: [1-9]/);
+    const report = await perfAnalyzer(['-m', 'double', '-u', url, ...transport, ...load]);
+    expect(report).toMatch(/throughput: [1-9]/);
+    expect(report).toMatch(/Server: \s*Inference count: [1-9].*compute infer [1-9]/s);
     expect((await served()) - before).toBeGreaterThanOrEqual(200);
   });
 });

@@ -3,7 +3,7 @@ import { startGateway } from '../support/gateway.js';
 import { only, recorded } from '../support/recorded.js';
 import { tensor } from '../support/v2.js';
 import { runClient } from './clients.js';
-import { expectBatched, expectParity, modelsOn, sample, usePeer } from './parity.js';
+import { direct, expectBatched, expectParity, modelsOn, sample, usePeer } from './parity.js';
 import { startKserve } from './peers/index.js';
 
 const peer = usePeer(startKserve);
@@ -13,9 +13,13 @@ const start = (type, batching) =>
 describe.each([false, true])('with batching %s', (batching) => {
   test('V1 answers as it does directly', async () => {
     const exchanges = only(recorded('kserve'), (_, name) => name.startsWith('v1'));
-    await expectParity(peer, await start('kserve-v1', batching), exchanges, {
+    const gateway = await start('kserve-v1', batching);
+    expect((await gateway.get('/v1/models')).json).toMatchObject((await direct(peer.url).get('/v1/models')).json);
+    await expectParity(peer, gateway, exchanges, {
       // This is TF Serving's route, which KServe lacks.
       'v1 metadata': 200,
+      // At the root it has OpenAI's keys too.
+      'v1 model list': 200,
     });
   });
 

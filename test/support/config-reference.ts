@@ -3,9 +3,16 @@ export function configReference(schema) {
   const { server, backends, models, mounts, auth, log, tracing } = schema.properties;
   const kinds = branchesOf(backends.additionalProperties);
   const typesOf = ({ properties: { type } }) => (type.enum ?? [type.const]).map((name) => `\`${name}\``).join(', ');
-  const [remote, ...others] = kinds;
+  const sizeOf = ({ properties }) => (properties.url ? Object.keys(properties).length : Infinity);
+  const remote = kinds.toSorted((a, b) => sizeOf(a) - sizeOf(b))[0];
+  const others = kinds.filter((kind) => kind !== remote);
   const local = kinds.filter(({ properties }) => !properties.url);
   const ownKeys = (kind) => rowsOf(kind).filter(([key]) => !rowsOf(remote).some(([common]) => common === key));
+  const owners = new Map();
+  for (const kind of others) {
+    for (const row of ownKeys(kind).map((cells) => JSON.stringify(cells)))
+      owners.set(row, [...(owners.get(row) ?? []), typesOf(kind)]);
+  }
   const backendRows = [
     [
       'type',
@@ -14,8 +21,8 @@ export function configReference(schema) {
       `The protocol. The keys down to \`healthInterval\` are for all but ${local.map(typesOf).join(', ')}.`,
     ],
     ...rowsOf(remote).slice(1),
-    ...others.flatMap((kind) =>
-      ownKeys(kind).map(([key, type, value, text]) => [key, type, value, `For ${typesOf(kind)}. ${text}`]),
+    ...Array.from(owners, ([row, types]) =>
+      JSON.parse(row).map((cell, at) => (at === 3 ? `For ${types.join(', ')}. ${cell}` : cell)),
     ),
   ];
   return [
@@ -44,6 +51,7 @@ function rowsOf({ properties, required = [] }, prefix = '') {
     const fallback = required.includes(key) ? 'required' : defaultOf(schema);
     const nested = branchesOf(schema).flatMap((branch) => {
       if (branch.properties) return rowsOf(branch, `${prefix}${key}.`);
+      if (branch.additionalProperties?.properties) return rowsOf(branch.additionalProperties, `${prefix}${key}.NAME.`);
       return branch.items?.properties ? rowsOf(branch.items, `${prefix}${key}[].`) : [];
     });
     return [[prefix + key, typeOf(schema), fallback, schema.description ?? ''], ...nested];

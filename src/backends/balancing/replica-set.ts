@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { VersionState } from '../../core/catalog.js';
+import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, isVerdict } from '../../core/errors.js';
 import { afterStream } from '../../core/message.js';
@@ -66,6 +66,14 @@ export class ReplicaSet implements Replica {
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
     const { replica } = cheapest(this.roster.peers, model, this.clock.now())!;
     return replica.versionStates?.(model, selector).catch(() => undefined);
+  }
+
+  /** It goes to every replica, and succeeds only if it does on all. */
+  async control(model: string, order: ControlOrder, timeoutMs: number): Promise<void> {
+    await this.roster.firstLookup;
+    const orders = this.roster.peers.map(({ replica }) => replica.control?.(model, order, timeoutMs));
+    await Promise.allSettled(orders);
+    await Promise.all(orders);
   }
 
   healthy(): Promise<boolean> {

@@ -57,11 +57,17 @@ export class GrpcClient {
   }
 
   /** A call that runs no model, and so has a short time limit. */
-  async ask(path: string, message: Buffer, metadata: HttpHeaders, maxReplySize: number): Promise<Buffer> {
+  async ask(
+    path: string,
+    message: Buffer,
+    metadata: HttpHeaders,
+    maxReplySize: number,
+    timeoutMs = LOOKUP_TIMEOUT_MS,
+  ): Promise<Buffer> {
     const intake = replyIntake(undefined, maxReplySize);
     const call = (cancellation: Cancellation) =>
-      this.send({ path, message: [message], metadata, timeoutMs: LOOKUP_TIMEOUT_MS, cancellation, intake });
-    return (await asLookup(call)).message;
+      this.send({ path, message: [message], metadata, timeoutMs, cancellation, intake });
+    return (await asLookup(call, timeoutMs)).message;
   }
 
   async close(): Promise<void> {

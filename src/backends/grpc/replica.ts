@@ -1,6 +1,6 @@
 import { toMetadata } from '../../codecs/grpc/metadata.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
-import type { VersionState } from '../../core/catalog.js';
+import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, readingReply } from '../../core/errors.js';
 import { replyIntake } from '../../core/memory/intake.js';
@@ -9,7 +9,7 @@ import type { Parcel, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import type { Ask, GrpcBackend } from '../../protocols/grpc.js';
-import { callHeaders, ownFault } from '../calls.js';
+import { callHeaders, LOOKUP_TIMEOUT_MS, ownFault } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
 import type { GrpcReply } from './client.js';
 import { GrpcClient } from './client.js';
@@ -57,6 +57,10 @@ export class GrpcReplica implements Replica<readonly Buffer[], GrpcReply> {
     return this.backend.versionStates?.(model, selector, this.#ask);
   }
 
+  async control(model: string, order: ControlOrder, timeoutMs: number): Promise<void> {
+    await this.backend.control?.(model, order, this.#askWithin(timeoutMs));
+  }
+
   healthy(): Promise<boolean> {
     return this.backend.healthy(this.#ask);
   }
@@ -65,8 +69,13 @@ export class GrpcReplica implements Replica<readonly Buffer[], GrpcReply> {
     return this.#client.close();
   }
 
-  readonly #ask: Ask = async ({ path, request, response }, question) => {
-    const message = await this.#client.ask(path, request.encode(question), this.#metadata, this.settings.maxReplySize);
-    return readingReply(() => response.decode(message));
-  };
+  readonly #ask = this.#askWithin(LOOKUP_TIMEOUT_MS);
+
+  #askWithin(timeoutMs: number): Ask {
+    return async ({ path, request, response }, question) => {
+      const { maxReplySize } = this.settings;
+      const message = await this.#client.ask(path, request.encode(question), this.#metadata, maxReplySize, timeoutMs);
+      return readingReply(() => response.decode(message));
+    };
+  }
 }

@@ -1,6 +1,6 @@
 import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
-import type { VersionState } from '../../core/catalog.js';
+import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import { badReply, type GatewayError } from '../../core/errors.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { replyIntake } from '../../core/memory/intake.js';
@@ -77,6 +77,21 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
 
   ready(model: string, selector: Selector): Promise<boolean> {
     return this.backend.ready?.(model, selector, this.#get) ?? this.healthy();
+  }
+
+  async control(model: string, order: ControlOrder, timeoutMs: number): Promise<void> {
+    const { path, body, headers } = this.backend.control!(model, order);
+    const intake = replyIntake(undefined, this.settings.maxReplySize);
+    const call = {
+      method: 'POST',
+      path,
+      body,
+      headers: { ...headers, ...this.#headers },
+      repeatable: false,
+      intake,
+    } as const;
+    const reply = await asLookup((cancellation) => this.#client.send(call, cancellation), timeoutMs);
+    if (reply.status >= 300) throw this.backend.failure(reply);
   }
 
   healthy(): Promise<boolean> {

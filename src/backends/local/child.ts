@@ -1,3 +1,4 @@
+import type { Ended } from './isolate.js';
 import { ISOLATES } from './isolate.js';
 import type { Command } from './messages.js';
 
@@ -5,7 +6,7 @@ import type { Command } from './messages.js';
 
 const thread = ISOLATES.thread({
   onReply: (reply) => process.send?.(reply),
-  onExit: () => process.exit(0),
+  onExit: (cause) => process.send?.({ kind: 'ended', cause } satisfies Ended, () => process.exit(0)),
   patienceMs: () => 0,
 });
 

@@ -4,11 +4,14 @@ import { GatewayError } from '../../core/errors.js';
 import { type Budget, neverFits } from '../../core/memory/budget.js';
 import type { Isolate, Isolation } from './isolate.js';
 import { ISOLATES } from './isolate.js';
-import type { Description, Job, Reply, WireTensor } from './messages.js';
+import type { Description, Job, ModelCall, Reply, WireTensor } from './messages.js';
+import { errorOf, failureOf } from './messages.js';
 
 /** How long a closing instance, and then an exit of the process, waits for a run that nobody wants. */
 const CLOSE_WAIT_MS = 2_000;
 const EXIT_WAIT_MS = 8_000;
+/** For user code, which may never finish loading. */
+const LOAD_WAIT_MS = 60_000;
 
 export interface Run {
   readonly job: Job;
@@ -18,6 +21,7 @@ export interface Run {
   readonly budget: Budget;
   resolve(outputs: readonly WireTensor[]): void;
   reject(error: GatewayError): void;
+  call(model: string, inputs: readonly WireTensor[]): Promise<readonly WireTensor[]>;
   /** Set while an instance has it. */
   skip?: () => void;
 }
@@ -26,6 +30,7 @@ export interface InstanceOptions {
   readonly isolation: Isolation;
   readonly runner: URL;
   readonly setup: unknown;
+  readonly isUserCode: boolean;
   /** It may have room for more, or may have become slow. */
   onChange(): void;
   onEvent(message: string): void;
@@ -49,7 +54,11 @@ export class Instance {
     const first = deferred<Reply | string>();
     const exit = deferred<Awaited<typeof this.exited>>();
     this.#isolate = ISOLATES[options.isolation]({
-      onReply: (reply) => (this.#posted.length > 0 ? this.#settle(reply) : first.resolve(reply)),
+      onReply: (reply) => {
+        if (reply.kind === 'call') void this.#call(reply);
+        else if (this.#posted.length > 0) this.#settle(reply);
+        else first.resolve(reply);
+      },
       onExit: (cause) => {
         first.resolve(cause);
         exit.resolve({ cause, inRun: this.#posted.length > 0 });
@@ -58,6 +67,9 @@ export class Instance {
       patienceMs: () => (this.pace === 'stuck' ? 0 : EXIT_WAIT_MS),
     });
     this.#isolate.post({ kind: 'load', runner: options.runner.href, setup: options.setup });
+    if (options.isUserCode) {
+      this.#watchdog = setTimeout(() => first.resolve(`it did not load within ${LOAD_WAIT_MS / 1000} s`), LOAD_WAIT_MS);
+    }
     this.exited = exit.promise;
     this.loaded = first.promise.then((reply) => this.#open(reply));
   }
@@ -118,12 +130,22 @@ export class Instance {
     return reply;
   }
 
+  async #call({ id, model, inputs }: ModelCall): Promise<void> {
+    const result = await this.#posted[0]?.call(model, inputs).catch(failureOf);
+    if (result && this.#posted.length > 0) this.#isolate.post({ kind: 'called', id, result });
+  }
+
+  /** What it runs in, for messages. */
+  get #home(): string {
+    return this.options.isolation === 'process' ? 'process' : 'thread';
+  }
+
   #settle(reply: Reply): void {
     const run = this.#posted.shift()!;
     run.skip = undefined;
     if (reply.kind === 'ran') run.resolve(reply.outputs);
     if (reply.kind === 'oversized') run.reject(neverFits(run.budget.limit));
-    if (reply.kind === 'failed') run.reject(new GatewayError(reply.code, reply.message, { origin: reply.origin }));
+    if (reply.kind === 'failed') run.reject(errorOf(reply));
     this.#watch();
     this.options.onChange();
   }
@@ -148,7 +170,7 @@ export class Instance {
   #giveUp({ timeoutMs }: Run): void {
     this.pace = 'stuck';
     const outcome = this.canBeKilled
-      ? 'its process is killed'
+      ? `its ${this.#home} is killed`
       : 'the model is unready until that ends; with `isolation: process` it would be stopped';
     this.options.onEvent(`a run has outlasted the timeout of ${timeoutMs} ms, so ${outcome}`);
     this.#isolate.hold(false);
@@ -159,7 +181,9 @@ export class Instance {
     this.#state = 'ending';
     clearTimeout(this.#watchdog);
     const failure = this.canBeKilled
-      ? new GatewayError('model_failed', `the model's process died in this run (${cause})`, { origin: 'upstream' })
+      ? new GatewayError('model_failed', `the model's ${this.#home} died in this run (${cause})`, {
+          origin: 'upstream',
+        })
       : workerDown();
     for (const run of this.#posted.splice(0)) run.reject(failure);
   }

@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { sharedIntegers } from '../../core/concurrency.js';
 import { messageOf } from '../../core/errors.js';
 import { guardExit } from './gate.js';
-import type { Command, Reply, Shared } from './messages.js';
+import type { Command, ModelCall, Reply, Shared } from './messages.js';
 import { buffersOf, withOwnBytes } from './messages.js';
 
 // Where a model runs: on a thread of this process, or in a process of its own.
@@ -27,32 +27,43 @@ export interface Isolate {
 }
 
 export interface IsolateOwner {
-  onReply(reply: Reply): void;
+  onReply(reply: Reply | ModelCall): void;
   onExit(cause: string): void;
   /** How long an exit of this process should wait for the present run. */
   patienceMs(): number;
 }
 
+/** The last word of a process whose thread has ended. */
+export interface Ended {
+  readonly kind: 'ended';
+  readonly cause: string;
+}
+
 export type Isolation = keyof typeof ISOLATES;
 
-export const ISOLATES = { thread: startThread, process: startProcess };
+export const ISOLATES = {
+  thread: (owner: IsolateOwner) => startThread(owner, false),
+  stoppable: (owner: IsolateOwner) => startThread(owner, true),
+  process: startProcess,
+};
 
-/** It is never terminated: see gate.ts. */
-function startThread({ onReply, onExit, patienceMs }: IsolateOwner): Isolate {
+/** One that may be in native code is never terminated: see gate.ts. Any other has one run at a time, as a process has. */
+function startThread({ onReply, onExit, patienceMs }: IsolateOwner, isStoppable: boolean): Isolate {
   const shared: Shared = { gate: sharedIntegers(1), cancelled: sharedIntegers(SLOTS) };
   const worker = new Worker(WORKER_FILE, { workerData: shared, execArgv: [] });
-  const unguard = guardExit(shared.gate, patienceMs);
+  const unguard = isStoppable ? undefined : guardExit(shared.gate, patienceMs);
   let cause: string | undefined;
   worker.on('message', onReply);
   worker.on('error', (error) => {
     cause = messageOf(error);
   });
   worker.once('exit', (code) => {
-    unguard();
+    unguard?.();
     onExit(cause ?? `exit code ${code}`);
   });
   return {
-    slots: SLOTS,
+    slots: isStoppable ? 1 : SLOTS,
+    kill: isStoppable ? () => void worker.terminate() : undefined,
     post(command) {
       if (command.kind !== 'run') return worker.postMessage(command);
       Atomics.store(shared.cancelled, command.slot, 0);
@@ -69,10 +80,13 @@ function startProcess({ onReply, onExit }: IsolateOwner): Isolate {
   const child = fork(CHILD_FILE, {
     serialization: 'advanced',
     execArgv: [],
-    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });
   let cause: string | undefined;
-  child.on('message', (reply) => onReply(reply as Reply));
+  child.on('message', (message: Reply | ModelCall | Ended) => {
+    if (message.kind === 'ended') cause = message.cause;
+    else onReply(message);
+  });
   child.on('error', (error) => {
     cause ??= child.pid === undefined ? messageOf(error) : undefined;
   });

@@ -2,11 +2,13 @@ import { messageOf } from '../../core/errors.js';
 import type { Parcel, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
+import type { Tensor } from '../../core/tensor.js';
 import type { LocalBackend } from '../../protocols/local.js';
 import type { InstanceOptions, Run } from './instance.js';
 import { Instance, workerDown } from './instance.js';
 import type { Isolation } from './isolate.js';
 import type { Description, Job, WireTensor } from './messages.js';
+import { fromWire, toOwnWire } from './messages.js';
 
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 30_000;
@@ -16,14 +18,20 @@ export interface LocalOptions {
   readonly instances: number;
 }
 
+export type NestedCall = (model: string, inputs: readonly Tensor[], context: Context) => Promise<readonly Tensor[]>;
+
 /** Loads a model. `onEvent` hears of what an operator should know, such as a restart. */
 export async function openLocal(
   backend: LocalBackend,
   { isolation, instances }: LocalOptions,
   onEvent: (message: string) => void,
+  callModel: NestedCall,
 ): Promise<LocalReplica> {
   try {
-    const replica = new LocalReplica({ isolation, runner: backend.runner, setup: await backend.setup(), onEvent });
+    const { runner, stoppable: isUserCode = false } = backend;
+    const options = { runner, isUserCode, onEvent, setup: await backend.setup() };
+    const kind = isUserCode && isolation === 'thread' ? 'stoppable' : isolation;
+    const replica = new LocalReplica({ ...options, isolation: kind }, callModel);
     await replica.open(instances);
     return replica;
   } catch (error) {
@@ -42,7 +50,10 @@ class LocalReplica implements Replica<Job, readonly WireTensor[]> {
   #backoffMs = FIRST_BACKOFF_MS;
   #state: 'opening' | 'open' | 'closed' = 'opening';
 
-  constructor(private readonly options: Omit<InstanceOptions, 'onChange'>) {}
+  constructor(
+    private readonly options: Omit<InstanceOptions, 'onChange'>,
+    private readonly callModel: NestedCall,
+  ) {}
 
   async open(count: number): Promise<void> {
     const loading = Array.from({ length: count }, () => this.#start().loaded);
@@ -65,7 +76,9 @@ class LocalReplica implements Replica<Job, readonly WireTensor[]> {
   ): Promise<Receipt<readonly WireTensor[]>> {
     if (this.#state === 'closed' || this.#instances.size === 0) throw workerDown();
     const running = new Promise<readonly WireTensor[]>((resolve, reject) => {
-      const run: Run = { job, timeoutMs, budget: context.memory.budget, resolve, reject };
+      const call: Run['call'] = async (model, inputs) =>
+        (await this.callModel(model, inputs.map(fromWire), context)).map(toOwnWire);
+      const run: Run = { job, timeoutMs, budget: context.memory.budget, resolve, reject, call };
       this.#waiting.add(run);
       context.cancellation.onCancel((reason) => {
         this.#waiting.delete(run);

@@ -4,13 +4,13 @@ import { openQuietly } from '../quiet-runtime.js';
 import { checkModel, type ModelReport } from './model.js';
 import { formatModel, formatSummary } from './report.js';
 
-/** Tries every model that has a backend, one at a time so that none disturbs another's timing. */
+/** Tries every model but the splits, one at a time so that none disturbs another's timing. */
 export async function check(file: string, { json = false }: { readonly json?: boolean }): Promise<void> {
   const { settings, locate } = loadConfig(file);
   const runtime = await openQuietly(settings).catch((error: unknown) => {
     throw locate(error);
   });
-  const backed = [...runtime.deployment.models.values()].filter((model) => model.settings.backend !== undefined);
+  const backed = [...runtime.deployment.models.values()].filter((model) => !model.settings.split);
   const reports: ModelReport[] = [];
   for (const [at, model] of backed.entries()) {
     const done = showProgress(`checking ${printable(model.name)} (${at + 1} of ${backed.length})`);

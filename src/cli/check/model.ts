@@ -13,7 +13,8 @@ const SAFE_ROUNDS = 2;
 
 export interface ModelReport {
   readonly model: string;
-  readonly backend: string;
+  /** Absent for a pipeline. */
+  readonly backend: string | undefined;
   /** False where it is unreachable, or has batching on and is unsafe. */
   readonly ok: boolean;
   readonly reachable: boolean;
@@ -32,7 +33,7 @@ export interface ModelReport {
 
 export async function checkModel(runtime: Runtime, model: Model): Promise<ModelReport> {
   const { name, settings } = model;
-  const identity = { model: name, backend: settings.backend! };
+  const identity = { model: name, backend: settings.backend };
   const enabled = settings.batching !== undefined;
   try {
     const subject = new Subject(runtime, name, settings, await model.signature());

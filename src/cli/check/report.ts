@@ -21,7 +21,7 @@ export function formatModel(report: ModelReport): string {
   for (const suggestion of suggestions) {
     for (const [at, line] of suggestion.split('\n').entries()) lines.push([at === 0 ? 'to do' : '', line]);
   }
-  const heading = `${model} (backend ${backend}, batching ${report.batching.enabled ? 'on' : 'off'})`;
+  const heading = `${model} (${backend === undefined ? 'pipeline' : `backend ${backend}`}, batching ${report.batching.enabled ? 'on' : 'off'})`;
   return [heading, ...lines.map(([label, text]) => `  ${label.padEnd(10)} ${text}`)].map(printable).join('\n');
 }
 

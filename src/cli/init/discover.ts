@@ -2,6 +2,7 @@ import { parse } from 'node:path';
 import { parseConfig } from '../../config/parse.js';
 import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
+import { printable } from '../printable.js';
 import { openQuietly } from '../quiet-runtime.js';
 import { configOf, type Draft } from './draft.js';
 import { addFolder } from './folders/index.js';
@@ -17,9 +18,10 @@ export async function discover(texts: readonly string[], modelNames: readonly st
   const draft: Draft = { backends: [], models: [] };
   for (const target of [...new Set(texts)].map(parseTarget)) {
     if ('path' in target) addFile(draft, target);
-    else if ('location' in target) await addFolder(draft, target);
+    else if ('location' in target) await addFolder(draft, target, modelNames);
     else for (const server of await identify(target)) addServer(draft, target, server, modelNames);
   }
+  for (const note of draft.models.flatMap(({ notes = [] }) => notes)) console.error(printable(note));
   return draft;
 }
 

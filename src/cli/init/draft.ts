@@ -10,17 +10,20 @@ export interface Draft {
 
 export interface DraftBackend {
   readonly name: string;
-  readonly settings: Readonly<Record<string, string | boolean | undefined>>;
+  readonly settings: Readonly<Record<string, string | number | boolean | undefined>>;
   readonly product?: string;
   readonly notes?: readonly string[];
 }
 
 export interface DraftModel {
   readonly name: string;
-  readonly backend: string;
+  /** Absent for a pipeline. */
+  backend?: string;
   readonly upstreamModel?: string;
   /** Its other keys. */
-  readonly settings?: Readonly<Record<string, Writable | undefined>>;
+  settings?: Readonly<Record<string, Writable | undefined>>;
+  /** What its files ask for and do not get. */
+  notes?: readonly string[];
   signature?: Signature;
   example?: Json;
 }

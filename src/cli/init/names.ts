@@ -11,7 +11,7 @@ export function modelName({ models }: Draft, wanted: string): string {
   return unique(wanted.replace(/[/:\p{Cc}]/gu, '-'), 'model', models);
 }
 
-function unique(wanted: string, otherwise: string, others: readonly { readonly name: string }[]): string {
+export function unique(wanted: string, otherwise: string, others: readonly { readonly name: string }[]): string {
   const base = RESERVED_NAMES.includes(wanted) ? otherwise : wanted;
   let name = base;
   for (let count = 2; others.some((other) => other.name === name); count++) name = `${base}-${count}`;

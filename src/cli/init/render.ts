@@ -9,6 +9,7 @@ import { type Draft, type DraftBackend, type DraftModel, type DraftOptions, sett
 import { EXAMPLE_HINT, needsExample } from './examples.js';
 
 const MAX_LISTED_TENSORS = 8;
+const MAX_LINE = 120;
 
 /** The config as commented YAML. */
 export function renderConfig({ backends, models }: Draft, options: DraftOptions): string {
@@ -37,6 +38,7 @@ function modelLines(model: DraftModel, options: DraftOptions): string[] {
   const lines = [`  ${scalar(model.name)}:`];
   if (inputs.length > 0) lines.push(comment(`takes ${describe(inputs)}`));
   if (outputs.length > 0) lines.push(comment(`gives ${describe(outputs)}`));
+  lines.push(...(model.notes ?? []).map(comment));
   const settings = settingsOf(model, options);
   lines.push(...keyLines({ ...settings, batching: settings.batching ?? false }));
   if (needsExample(model)) {
@@ -58,8 +60,18 @@ function comment(text: string): string {
 
 function keyLines(settings: Readonly<Record<string, Writable | undefined>>): string[] {
   return Object.entries(settings).flatMap(([key, value]) =>
-    value === undefined ? [] : `    ${key}: ${flow(parseJson(writeJson(value)))}`,
+    value === undefined ? [] : entryLines(key, parseJson(writeJson(value)), '    '),
   );
+}
+
+/** On one line if that is short, and else with a line for each of its parts. */
+function entryLines(key: string, json: Json, indent: string): string[] {
+  const head = `${indent}${scalar(key)}:`;
+  const line = `${head} ${flow(json)}`;
+  const items = itemsOf(json);
+  if (line.length <= MAX_LINE) return [line];
+  if (isObject(json)) return [head, ...[...json].flatMap(([inner, value]) => entryLines(inner, value, `${indent}  `))];
+  return items?.every(isObject) ? [head, ...items.map((item) => `${indent}  - ${flow(item)}`)] : [line];
 }
 
 function flow(json: Json): string {

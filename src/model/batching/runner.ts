@@ -115,6 +115,7 @@ export class Runner {
     let start = 0;
     for (const member of members) {
       member.context.trace.backendMs = context.trace.backendMs;
+      member.context.trace.steps = context.trace.steps;
       const own = sliceResponse(response, request.signature, start, start + member.rows);
       // A server counts the tokens of a whole call, so without its tokenizer a share is all that can be had.
       member.resolve(response.tokens ? { tokens: Math.ceil((response.tokens * member.bytes) / bytes), ...own } : own);

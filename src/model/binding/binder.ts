@@ -3,6 +3,7 @@ import type { ModelSettings } from '../../config/model-schema.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequest } from '../../core/inference.js';
+import { OWN_PROTOCOL } from '../../core/inference.js';
 import { JsonNumber, type JsonObject } from '../../core/json.js';
 import type { Traits } from '../../core/replica.js';
 import { moveAxis } from '../../core/rows.js';
@@ -35,10 +36,18 @@ export class Binder {
     asSent = false,
   ): Promise<InferRequest> {
     const { traits, settings } = this;
-    const { sendAs, image } = settings;
+    const { sendAs, image, audio } = settings;
     const native = unbound.protocol === traits.protocol;
     const signature = asSent ? { ...known, inputs: [] } : known;
-    const { inputs, table, item } = await bindInputs(payload, { signature, traits, native, sendAs, image, payer });
+    const { inputs, table, item } = await bindInputs(payload, {
+      signature,
+      traits,
+      native,
+      sendAs,
+      image,
+      audio,
+      payer,
+    });
     // With no signature the model sees the caller's own layout, so that is kept.
     const keepsForm = native && signature.inputs.length === 0;
     const keepsName = native && inputs.length === 1 && inputs[0]!.name === payload.inputs[0]?.name;
@@ -188,7 +197,8 @@ function classesOf(parameters: JsonObject | undefined): number | undefined {
 }
 
 function callerTraits({ protocol, message }: UnboundRequest): CallerTraits {
-  const traits = dialectNamed(protocol)?.traits ?? {};
+  // The gateway's own calls want a model's tensors as its metadata has them.
+  const traits = dialectNamed(protocol)?.traits ?? { readsMetadata: protocol === OWN_PROTOCOL };
   // Only gRPC has no message to relay, and its replies are typed in every protocol.
   return message ? traits : { ...traits, needsTensors: true };
 }

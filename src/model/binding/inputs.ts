@@ -1,6 +1,3 @@
-import type { ImageSettings } from '../../codecs/image/settings.js';
-import type { Payer } from '../../codecs/image.js';
-import { imageToTensor, looksLikeImage } from '../../codecs/image.js';
 import { isB64 } from '../../codecs/json/base64.js';
 import { toJsonRows } from '../../codecs/json/from-tensor.js';
 import { parseRows } from '../../codecs/json/json-rows.js';
@@ -12,19 +9,19 @@ import type { Payload } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import type { InputSpec, Signature, TensorSpec } from '../../core/signature.js';
 import { fitsDouble, isColumn, splitColumns, stackIfExact } from '../../core/table.js';
-import { formatShape, JSON_ROWS, labelOf, positionOf, type Tensor } from '../../core/tensor.js';
+import { formatShape, JSON_ROWS, labelOf, positionOf, reshaped, type Tensor } from '../../core/tensor.js';
 import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
 import { withEmptyRows, withGapsFilled, withoutEmptyColumns } from './defaults.js';
+import type { FileRules } from './files.js';
+import { decodeFile, isFile } from './files.js';
 import { type Match, matchInputs, refuseDataAsHeader } from './match.js';
 
-export interface InputRules {
+export interface InputRules extends FileRules {
   readonly signature: Signature;
   readonly traits: Traits;
   /** The caller speaks the backend's protocol. */
   readonly native: boolean;
   readonly sendAs?: string;
-  readonly image?: ImageSettings;
-  readonly payer?: Payer;
 }
 
 export type BoundInputs = Pick<Payload, 'inputs' | 'table' | 'item'>;
@@ -44,18 +41,20 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
   const sentTable = payload.table !== undefined;
   const table =
     signature.table ?? (sentTable && (matches.length > 1 || (native && payload.inputs.includes(matches[0]![1]))));
-  const typed = matches.some(isImage) ? await decodeImages(matches, rules) : matches;
+  const typed = matches.some(isFile) ? await decodeFiles(matches, rules) : matches;
   let keptAxis = false;
-  const inputs = typed.map(([spec, sentTensor]) => {
+  const inputs = typed.map(([spec, sentTensor], at) => {
     const named = { ...sentTensor, name: spec.name };
     const asDeclared = withDatatype(table && holdsLists(named, spec, native) ? asCells(named, spec) : named, spec);
     const tensor = native ? asDeclared : fromDeclaredBase64(asDeclared, spec);
     // One item has been given a batch axis. If that makes it one rank too many, it was whole already.
-    const isWhole = (payload.item || isImage([spec, sentTensor])) && hasSpareAxis(tensor.shape, spec);
-    keptAxis ||= !isWhole;
+    const isWhole = payload.item && hasSpareAxis(tensor.shape, spec);
+    // A vector that was decoded from a file is its samples, and has no such axis.
+    keptAxis ||= !isWhole && !(spec.shape?.length === 1 && sentTensor !== matches[at]![1]);
     const shape = declaredRank(isWhole ? tensor.shape.slice(1) : tensor.shape, spec);
     checkDimensions(shape, spec);
-    const settled = settle({ ...tensor, shape, parameters: withCodec(tensor, spec) }, rules);
+    const sent = spec.reshape ? (reshaped(shape, spec.shape, spec.reshape) ?? misshapen(shape, spec)) : shape;
+    const settled = settle({ ...tensor, shape: sent, parameters: withCodec(tensor, spec) }, rules);
     return spec.from === undefined ? settled : { ...settled, name: spec.from };
   });
   return { inputs, table: table ? 'ordered' : undefined, item: payload.item && keptAxis };
@@ -95,17 +94,13 @@ function withoutSignature(payload: Payload, rules: InputRules): BoundInputs {
   return { inputs: inputs.map((tensor) => settle(tensor, rules)), table, item: payload.item };
 }
 
-function isImage([{ datatype }, tensor]: Match): boolean {
-  return tensor.datatype === 'BYTES' && datatype !== undefined && datatype !== 'BYTES' && looksLikeImage(tensor);
-}
-
-function decodeImages(matches: readonly Match[], { image, payer }: InputRules): Promise<Match[]> {
+function decodeFiles(matches: readonly Match[], rules: InputRules): Promise<Match[]> {
   return Promise.all(
     matches.map(async (match): Promise<Match> => {
-      const [spec, tensor] = match;
-      if (!isImage(match)) return match;
-      const pixels = await imageToTensor(tensor, spec, image, payer);
-      return [spec, hasSpareAxis(pixels.shape, spec) ? { ...pixels, shape: pixels.shape.slice(1) } : pixels];
+      const [spec] = match;
+      if (!isFile(match)) return match;
+      const values = await decodeFile(match, rules);
+      return [spec, hasSpareAxis(values.shape, spec) ? { ...values, shape: values.shape.slice(1) } : values];
     }),
   );
 }
@@ -145,6 +140,10 @@ export function declaredRank(shape: readonly number[], { shape: declared }: Tens
   if (shape.length === 1 && declared?.length === 2 && declared[1] === 1) return [shape[0]!, 1];
   if (shape.length === 2 && shape[1] === 1 && declared?.length === 1) return [shape[0]!];
   return declared?.length === 0 && shape.length === 1 && shape[0] === 1 ? [] : shape;
+}
+
+function misshapen(shape: readonly number[], { name, reshape }: InputSpec): never {
+  throw badRequest(`${labelOf(name)} has shape ${formatShape(shape)}, which does not make ${formatShape(reshape!)}`);
 }
 
 function checkDimensions(shape: readonly number[], { name, shape: declared }: InputSpec): void {

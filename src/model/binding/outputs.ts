@@ -5,13 +5,13 @@ import { attempt, badRequest, quote, quoteAll } from '../../core/errors.js';
 import type { InferResponse, RequestedOutput } from '../../core/inference.js';
 import type { OutputSpec } from '../../core/signature.js';
 import { isColumn, splitColumns } from '../../core/table.js';
-import { JSON_ROWS, type Tensor } from '../../core/tensor.js';
+import { JSON_ROWS, reshaped, type Tensor } from '../../core/tensor.js';
 import { withParameter } from '../../protocols/shared/v2/payload.js';
 import { fromBase64Codec, fromDeclaredBase64 } from './codecs.js';
 import { declaredRank } from './inputs.js';
 
 /** The name of an output that neither the backend nor the signature names. */
-const UNNAMED_OUTPUT = 'predictions';
+export const UNNAMED_OUTPUT = 'predictions';
 
 /** The spec of an output as the backend names it. A lone unnamed output is the model's only one. */
 export function specOf(output: Tensor, specs: readonly OutputSpec[]): OutputSpec | undefined {
@@ -76,7 +76,8 @@ function fit(output: Tensor, spec: OutputSpec): Tensor {
   if (typed.mediaType === JSON_ROWS) return typed;
   // Only JSON has to spell bytes as base64. What came typed is the bytes themselves.
   const decoded = output.untyped ? fromDeclaredBase64(typed, spec) : typed;
-  return { ...decoded, shape: declaredRank(typed.shape, spec) };
+  const shape = spec.reshape && spec.shape && reshaped(typed.shape, spec.reshape, spec.shape);
+  return { ...decoded, shape: shape ?? declaredRank(typed.shape, spec) };
 }
 
 /** The outputs that were asked for, in that order, for a backend that cannot pick them itself. */

@@ -12,6 +12,7 @@ import {
   sourceOf,
 } from '../../core/signature.js';
 import { isColumn } from '../../core/table.js';
+import { withDecoding } from './files.js';
 
 const TTL_MS = 60_000;
 /** An empty answer may only mean that the model is still loading. */
@@ -50,6 +51,10 @@ export class Signatures {
     const entry = this.#entries.get(keyOf(selector));
     if (entry && this.clock.now() - entry.fetchedAt < MIN_AGE_MS) return undefined;
     return this.#fetch(selector).catch(() => undefined);
+  }
+
+  forget(): void {
+    this.#entries.clear();
   }
 
   #fetch(selector: Selector): Promise<Signature> {
@@ -100,7 +105,8 @@ export function mergeSignature(settings: ModelSettings, found: Signature): Signa
   const inputs = refines ? refined() : declared;
   const merged: Signature = {
     ...found,
-    inputs,
+    inputs: inputs.map((spec) => withDecoding(spec, settings)),
+    withholds: settings.defaultOutputs && true,
     outputs: [...refine(found.outputs, outputs), ...outputs.filter((own) => !found.outputs.some(named(sourceOf(own))))],
     table: sendAs === 'table' || sendAs === 'tensors' ? sendAs === 'table' : refines ? found.table : isTable(inputs),
     extraColumns,

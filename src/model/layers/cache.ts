@@ -83,8 +83,8 @@ export function cache(
         if (--flight.waiting === 0) flight.cancellation.cancel(reason);
       });
     });
-    const { queueMs, backendMs, batchRows } = flight.trace;
-    if (!underWay) Object.assign(context.trace, { queueMs, backendMs, batchRows });
+    const { queueMs, backendMs, batchRows, steps } = flight.trace;
+    if (!underWay) Object.assign(context.trace, { queueMs, backendMs, batchRows, steps });
     return response;
   });
 }

@@ -2,12 +2,11 @@ import type { Environment } from '../../backends/environment.js';
 import type { Upstream } from '../../backends/upstream.js';
 import { ConfigError } from '../../config/problems.js';
 import { messageOf } from '../../core/errors.js';
-import type { BoundLayer, Service } from '../../core/service.js';
 import type { Selector } from '../../core/signature.js';
-import type { Packing } from '../batching/packing.js';
-import type { BindOptions } from '../binding/bridge.js';
+import { textSignature } from '../../protocols/shared/text/signatures.js';
 import { bind } from '../binding/layer.js';
 import { mergeSignature, Signatures } from '../binding/signatures.js';
+import type { Face } from '../face.js';
 import type { TextRecipe } from '../folder/text.js';
 import { encoder, wiringOf } from './encoder.js';
 import { countTokens, textLayer } from './layer.js';
@@ -15,25 +14,8 @@ import { byTokens } from './packing.js';
 import { publicSignature, textTraits } from './signature.js';
 import { Tokenizer } from './tokenizer.js';
 
-/** A signature, and the service that takes requests which are bound to it. */
-export interface Face {
-  readonly binding: BindOptions;
-  readonly service: Service;
-}
-
-export interface TextModel extends Face {
-  /** Goes above the batcher. */
-  readonly layer: BoundLayer;
-  readonly packing?: Packing;
-}
-
 /** Puts a tokenizer before a backend and the pooling after it. */
-export function textModel(
-  recipe: TextRecipe,
-  backend: Face,
-  upstream: Upstream,
-  { clock, log }: Environment,
-): TextModel {
+export function textModel(recipe: TextRecipe, backend: Face, upstream: Upstream, { clock, log }: Environment): Face {
   const { name, settings, traits, signatures } = backend.binding;
   const tokenizer = atLoad(name, () => new Tokenizer(recipe), 'tokenizer.json cannot be read: ');
   if (traits.takesText) return { ...backend, layer: countTokens(recipe, tokenizer) };
@@ -58,6 +40,7 @@ export function textModel(
       traits: textTraits(traits),
       signatures: new Signatures(outer, describe, clock, () => undefined),
     },
+    known: upstream.signature ? publicSignature(recipe, backend.known) : textSignature(recipe.task),
     layer: textLayer({
       recipe,
       tokenizer,

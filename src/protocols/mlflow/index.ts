@@ -8,9 +8,9 @@ import type { Finding, HttpRecognition, Probe } from '../recognition.js';
 import { frame, INPUTS, INSTANCES, under } from '../shared/examples/layouts.js';
 import { ANYTHING, framed } from '../shared/examples/schemas.js';
 import { INVOCATIONS_ROUTE, refusalAtInvocations } from '../shared/http/probes.js';
+import { readMlmodel } from '../shared/mlmodel.js';
 import { mlflow1Backend, mlflowBackend } from './backend.js';
 import { mlflow1Frontend, mlflowFrontend } from './frontend.js';
-import { readMlmodel } from './mlmodel.js';
 
 const SPLIT = frame('columns', 'data');
 

@@ -36,6 +36,9 @@ export const torchserveFrontend: Frontend = {
     // TorchServe's clients read the body of `/ping`, and the others' only its status.
     { preferred: true, ...PING },
     ...MANAGEMENT_ROUTES,
+    // Last, since these would match some of the paths above.
+    { methods, path: '/{model}/predict', operation: 'predict' },
+    { methods, path: '/{model}/{version}/predict', operation: 'predict' },
   ],
 
   claim({ headers, body }) {

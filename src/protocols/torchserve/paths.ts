@@ -8,12 +8,19 @@ export function extraSegments(path: string): string {
 
 /** Only these routes pass their query pairs to the handler. */
 export function readsQuery(path: string): boolean {
-  return /\/invocations$|\/models\/[^/]+\/invoke$/.test(path);
+  return /\/invocations$|\/models\/[^/]+\/invoke$/.test(path) || isLegacy(path);
+}
+
+/** `/NAME/predict`, from the server that TorchServe grew out of. */
+function isLegacy(path: string): boolean {
+  return /^\/(?!(predictions|explanations|wfpredict)\/)[^/]+(\/[^/]+)?\/predict$/.test(path);
 }
 
 export function backendPath({ model, version, operation, relay }: InferRequest): string {
   const name = encodeURIComponent(model);
   if (operation === 'workflow') return `/wfpredict/${name}`;
+  if (relay && isLegacy(relay.path))
+    return `/${name}${version === undefined ? '' : `/${encodeURIComponent(version)}`}/predict`;
   const base = `/${operation === 'explain' ? 'explanations' : 'predictions'}/${name}`;
   if (version === undefined) return relay?.query && readsQuery(relay.path) ? `/models/${name}/invoke` : base;
   const rest = `/${encodeURIComponent(version)}${relay ? extraSegments(relay.path) : ''}`;

@@ -1,5 +1,6 @@
 import { basename } from 'node:path/posix';
 import { z } from 'zod';
+import { writeJson } from '../../codecs/json/write.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { InferRequest } from '../../core/inference.js';
@@ -54,6 +55,11 @@ function modelPath(model: string, { version }: Selector): string {
 
 export const v2Backend: Backend = {
   ...V2_TRAITS,
+  control: (model, { action, parameters }) => ({
+    path: `/v2/repository/models/${encodeURIComponent(model)}/${action}`,
+    headers: { 'content-type': 'application/json' },
+    body: writeJson({ parameters }),
+  }),
   operations: ['predict', 'relay'],
   relayHeaders: /^inference-header-content-length$/,
   isStream: isEventStream,

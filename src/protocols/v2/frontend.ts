@@ -1,9 +1,12 @@
 import { parseJson } from '../../codecs/json/read.js';
+import type { ControlOrder, ServedModel } from '../../core/catalog.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
 import type { Payload, RequestedOutput } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
+import { JsonNumber } from '../../core/json.js';
 import { tensorFromRaw } from '../../core/raw.js';
+import type { Selector } from '../../core/signature.js';
 import { BINARY, documentTensor, type Tensor } from '../../core/tensor.js';
 import type { Frontend, Lookup, Route, RoutedMessage } from '../http.js';
 import { emptyReply, jsonReply, plainError } from '../shared/http/messages.js';
@@ -12,6 +15,7 @@ import { toPayload, wireParameters } from '../shared/v2/payload.js';
 import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2/tensors.js';
 import { writeBody } from './body.js';
 import { markedMetadata, modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
+import { statisticsOf } from './statistics.js';
 
 /** Which outputs the caller wants in binary. That is between it and the gateway, so no backend hears of it. */
 interface V2Payload extends Payload {
@@ -26,6 +30,7 @@ const modelRoutes = (base: string): Route[] => [
   { methods: ['POST'], path: `${base}/generate_stream`, operation: 'relay' },
   { methods: GET, path: base, answer: (lookup) => describe(lookup, markedMetadata) },
   { methods: GET, path: `${base}/config`, answer: (lookup) => describe(lookup, modelConfig) },
+  { methods: GET, path: `${base}/stats`, answer: ({ model, selector }) => statistics([model()], selector) },
   {
     methods: GET,
     path: `${base}/ready`,
@@ -40,9 +45,37 @@ async function describe({ model, selector }: Lookup, as: typeof markedMetadata |
   return jsonReply(as(model(), await model().signature(selector)));
 }
 
+async function statistics(models: readonly ServedModel[], selector: Selector = {}) {
+  const all = await Promise.all(
+    models.map((model) => statisticsOf(model, selector, (value) => new JsonNumber(`${value}`))),
+  );
+  return jsonReply({ model_stats: all.map((own) => ({ ...own, batch_stats: [] })) });
+}
+
+const controlRoute = (action: ControlOrder['action']): Route => ({
+  methods: ['POST'],
+  path: `/v2/repository/models/{model}/${action}`,
+  async answer({ message: { body }, model }) {
+    const given = body.length > 0 ? dig(parseJson(body), 'parameters') : undefined;
+    await model().control({ action, parameters: optional(objectAt, given, '"parameters"') });
+    return emptyReply(200);
+  },
+});
+
 export const v2Frontend: Frontend = {
   compresses: true,
   routes: [
+    {
+      methods: GET,
+      path: '/v2/models/stats',
+      // A model of that name keeps its metadata.
+      async answer(lookup) {
+        const namesake = lookup.models().find(({ name }) => name === 'stats');
+        return namesake ? describe({ ...lookup, model: () => namesake }, markedMetadata) : statistics(lookup.models());
+      },
+    },
+    controlRoute('load'),
+    controlRoute('unload'),
     ...modelRoutes('/v2/models/{model}'),
     ...modelRoutes('/v2/models/{model}/versions/{version}'),
     { methods: GET, path: '/v2/health/live', open: true, answer: () => jsonReply({ live: true }) },

@@ -8,6 +8,7 @@ import { type GrpcBackend, ifAnswered } from '../grpc.js';
 import type { Finding } from '../recognition.js';
 import { asText, toResponse, wireInputs, wireParameters } from '../shared/v2/payload.js';
 import { isKserve, isMlserver } from '../shared/v2/servers.js';
+import { writeControl } from './grpc-control.js';
 import type { InferMessage, InferReply } from './grpc-messages.js';
 import {
   fromDims,
@@ -89,6 +90,11 @@ export const v2GrpcBackend: GrpcBackend<InferMessage, InferReply> = {
 
   ready: async (name, { version }, ask) =>
     (await ifAnswered(ask(rpc('ModelReady'), { name, version })))?.ready ?? false,
+  control: (model_name, { action, parameters }, ask) =>
+    ask(rpc(action === 'load' ? 'RepositoryModelLoad' : 'RepositoryModelUnload'), {
+      model_name,
+      parameters: writeControl(parameters),
+    }),
   healthy: async (ask) => (await ask(rpc('ServerReady'), {})).ready,
 };
 

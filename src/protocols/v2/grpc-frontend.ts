@@ -1,4 +1,4 @@
-import type { ModelView } from '../../core/catalog.js';
+import type { ControlOrder, ModelView } from '../../core/catalog.js';
 import type { InferResponse } from '../../core/inference.js';
 import { rawOf } from '../../core/raw.js';
 import type { Selector, Signature } from '../../core/signature.js';
@@ -10,10 +10,12 @@ import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
 import { isKserve, isMlserver } from '../shared/v2/servers.js';
 import { refuseSharedMemory } from '../shared/v2/tensors.js';
+import { readControl } from './grpc-control.js';
 import type { InferMessage, InferReply } from './grpc-messages.js';
 import { readParameters, readTensors, rpc, toDims, writeParameters, writeTensors } from './grpc-messages.js';
 import type { ConfigTensor } from './metadata.js';
 import { modelConfig, repositoryIndex, SERVER_METADATA } from './metadata.js';
+import { statisticsOf } from './statistics.js';
 
 const STREAM = rpc('ModelStreamInfer');
 
@@ -69,8 +71,22 @@ export const v2GrpcFrontend: GrpcFrontend = {
     lookupMethod(rpc('RepositoryIndex'), async ({ ready }, { models }) => ({
       models: await repositoryIndex(models(), ready),
     })),
+    lookupMethod(rpc('ModelStatistics'), async ({ name, version }, { model, models }) => ({
+      model_stats: await Promise.all(
+        (name ? [model(name)] : models()).map((each) => statisticsOf(each, selectorOf(version), String)),
+      ),
+    })),
+    controlMethod('RepositoryModelLoad', 'load'),
+    controlMethod('RepositoryModelUnload', 'unload'),
   ],
 };
+
+function controlMethod(method: 'RepositoryModelLoad' | 'RepositoryModelUnload', action: ControlOrder['action']) {
+  return lookupMethod(rpc(method), async ({ model_name, parameters }, { model }) => {
+    await model(model_name).control({ action, parameters: readControl(parameters) });
+    return {};
+  });
+}
 
 function selectorOf(version: string): Selector {
   return { version: version || undefined };

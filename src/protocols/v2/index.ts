@@ -21,6 +21,13 @@ async function recognise(probe: Probe, { route }: Hints): Promise<Finding | unde
   return { product: `${server.name} ${server.version}`.trim(), models: models ?? 'unlisted' };
 }
 
+const keys = {
+  modelControl: z
+    .boolean()
+    .default(false)
+    .describe("Pass callers' load and unload on to every replica. A load can carry files, and so run code there."),
+};
+
 const grpcBackend = () => import('./grpc-backend.js');
 
 export const v2 = {
@@ -28,7 +35,7 @@ export const v2 = {
   title: 'V2 (Open Inference)',
   callers: {
     summary:
-      'JSON, binary and raw tensors; health, metadata, `/config`, repository index, `classification`, gzip and deflate',
+      'JSON, binary and raw tensors; health, metadata, `/config`, statistics, repository index, load and unload, `classification`, gzip and deflate',
     http: v2Frontend,
     grpc: async () => (await import('./grpc-frontend.js')).v2GrpcFrontend,
     traits: {
@@ -46,14 +53,14 @@ export const v2 = {
   backends: [
     overHttp({
       type: 'v2',
-      keys: {},
-      open: () => v2Backend,
+      keys,
+      open: ({ modelControl }) => ({ ...v2Backend, controlsModels: modelControl }),
       recognition: { turn: 20, routes: [MODEL_ROUTE, /\/v2$/], recognise },
     }),
     overGrpc({
       type: 'v2-grpc',
-      keys: {},
-      open: async () => (await grpcBackend()).v2GrpcBackend,
+      keys,
+      open: async ({ modelControl }) => ({ ...(await grpcBackend()).v2GrpcBackend, controlsModels: modelControl }),
       recognition: { turn: 10, recognise: async (ask) => (await grpcBackend()).recognise(ask) },
     }),
   ],

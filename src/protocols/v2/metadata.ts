@@ -1,6 +1,8 @@
+import { imageLayoutOf } from '../../codecs/image/layout.js';
 import type { ModelView } from '../../core/catalog.js';
 import type { NumericDatatype } from '../../core/datatype.js';
 import { type Datatype, isDatatype } from '../../core/datatype.js';
+import { attempt } from '../../core/errors.js';
 import type { Signature } from '../../core/signature.js';
 import { VERSION } from '../../core/version.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
@@ -9,7 +11,14 @@ import { isKserve, isMlserver } from '../shared/v2/servers.js';
 export const SERVER_METADATA = {
   name: 'tensorgate',
   version: VERSION,
-  extensions: ['binary_tensor_data', 'classification', 'model_configuration', 'model_repository', 'parameters'],
+  extensions: [
+    'binary_tensor_data',
+    'classification',
+    'model_configuration',
+    'model_repository',
+    'parameters',
+    'statistics',
+  ],
 } as const;
 
 /** A model's metadata, with MLServer's mark for one whose inputs are the columns of a table. */
@@ -18,7 +27,13 @@ export function markedMetadata(model: ModelView, signature: Signature) {
 }
 
 type ConfigType = `TYPE_${NumericDatatype | 'STRING'}`;
-export type ConfigTensor = { name: string; data_type: ConfigType; dims: readonly number[]; optional?: boolean };
+export type ConfigTensor = {
+  name: string;
+  data_type: ConfigType;
+  dims: readonly number[];
+  optional?: boolean;
+  format?: 'FORMAT_NONE' | 'FORMAT_NCHW' | 'FORMAT_NHWC';
+};
 
 export type ModelConfig = {
   readonly name: string;
@@ -50,10 +65,20 @@ export function modelConfig(model: ModelView, signature: Signature): ModelConfig
     platform: platform === 'ensemble' ? '' : platform,
     backend: 'tensorgate',
     max_batch_size: batched ? (signature.maxRows ?? UNLIMITED_BATCH) : 0,
-    input: inputs.map((input) => ({ ...entry(input), optional: isOptional(input.name) })),
+    input: inputs.map((input) => ({
+      ...entry(input),
+      optional: isOptional(input.name),
+      format: formatOf(entry(input), input),
+    })),
     output: outputs.map(entry),
     sequence_batching: signature.sequences ? {} : undefined,
   };
+}
+
+/** Triton's image clients lay their pixels out by it. */
+function formatOf({ dims }: ConfigTensor, input: TensorMetadata): ConfigTensor['format'] {
+  const axis = dims.length === 3 ? attempt(() => imageLayoutOf(input))?.channelAxis : undefined;
+  return axis === 'first' ? 'FORMAT_NCHW' : axis === 'last' ? 'FORMAT_NHWC' : 'FORMAT_NONE';
 }
 
 function configType(datatype: Datatype): ConfigType {

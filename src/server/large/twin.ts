@@ -56,6 +56,7 @@ export async function twinOf(
     clock: systemClock,
     random: Math.random,
     resolve: systemResolver,
+    callModel: () => Promise.reject(new Error('local backends run on the main thread')),
   };
   return Deployment.twin(settings, upstreams, env, (model) => boundsOver(main, deployment, model));
 }

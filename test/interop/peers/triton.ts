@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { writeEnsemble } from './ensemble.js';
 import { environment, PEERS_DIR, PYTHON, run } from './environment.js';
 import { type ForestExpected, forestOnnx } from './models.js';
 import { freePorts, HOST, type Peer, startPeer } from './process.js';
@@ -12,6 +13,8 @@ export interface TritonOptions {
   batching?: { maxQueueDelayMicroseconds: number };
   /** Instances of each model; 1 by default. */
   instances?: number;
+  /** Serves the repository of `writeEnsemble` in place of the models, and lets callers load and unload. */
+  ensemble?: boolean;
 }
 
 /** A tensor's name, its datatype as Triton's config spells it, and its dimensions after the batch axis. */
@@ -85,7 +88,7 @@ export async function startTriton(
 ): Promise<Peer & { grpcUrl: string; expected: ForestExpected }> {
   const env = await environment('triton');
   const forest = await forestOnnx();
-  const names = options.models ?? (Object.keys(MODELS) as TritonModel[]);
+  const names = options.ensemble ? [] : (options.models ?? (Object.keys(MODELS) as TritonModel[]));
   const ports = await freePorts('http', 'grpc');
   const where = 'import sysconfig as s; print(s.get_path("purelib"), s.get_config_var("LIBDIR"), sep="\\n")';
   const [packages, libraries] = (await run(env.bin('python'), ['-c', where])).split('\n') as [string, string];
@@ -100,8 +103,9 @@ export async function startTriton(
     name: 'triton',
     version: env.version('nvidia-pytriton'),
     port: ports.http,
-    ready: names.map((name) => `/v2/models/${name}/ready`),
+    ready: (options.ensemble ? ['flower'] : names).map((name) => `/v2/models/${name}/ready`),
     async prepare(dir) {
+      if (options.ensemble) await writeEnsemble(join(dir, 'models'), 'python');
       for (const name of names) {
         const model = join(dir, 'models', name);
         await mkdir(join(model, '1'), { recursive: true });
@@ -119,6 +123,7 @@ export async function startTriton(
           `--grpc-address=${HOST}`,
           `--grpc-port=${ports.grpc}`,
           '--allow-metrics=false',
+          ...(options.ensemble ? ['--model-control-mode=explicit', '--load-model=*'] : []),
         ],
         env: {
           ...env.variables,

@@ -1,0 +1,109 @@
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { startGateway, startModel } from '../support/gateway.js';
+import { moduleBackend, spec, withModels } from '../support/modules.js';
+
+const [X, Y] = [[spec('x')], [spec('y')]];
+
+test('a module takes and gives every kind of data, and shares calls', async () => {
+  const outputs = [
+    spec('upper', 'BYTES'),
+    spec('next', 'INT64'),
+    spec('pair', 'FP16', [-1, 2]),
+    spec('odd', 'BOOL'),
+    spec('rows', 'INT32'),
+  ].map((output) => ({ ...output, rowAxis: 0 }));
+  const infer = `async ({ text, n }) => {
+    await new Promise((resolve) => setTimeout(resolve, 10));
+    return {
+      upper: text.data.map((bytes) => new TextDecoder().decode(bytes).toUpperCase()),
+      next: { datatype: 'INT64', shape: n.shape, data: n.data.map((value) => value + 1n) },
+      pair: text.data.map(() => [0.5, -2]),
+      odd: Array.from(n.data, (value) => value % 2n === 1n),
+      rows: new Int32Array(n.data.length).fill(n.data.length),
+    };
+  }`;
+  const backend = moduleBackend([spec('text', 'BYTES'), spec('n', 'INT64')], outputs, infer);
+  const gateway = await startModel(backend, { batching: { maxInFlight: 1 } });
+  expect((await gateway.post('/json/m', '{"text": "ö", "n": 9007199254740993}')).text).toBe(
+    '{"upper":"Ö","next":9007199254740994,"pair":[0.5,-2.0],"odd":true,"rows":1}',
+  );
+  const all = await Promise.all([...Array(20).keys()].map((n) => gateway.post('/json/m', { text: `a${n}`, n })));
+  expect(all.map(({ json }) => [json.upper, json.next])).toEqual(all.map((_, n) => [`A${n}`, n + 1]));
+  expect(Math.max(...all.map(({ json }) => json.rows))).toBeGreaterThan(1);
+});
+
+test('what a module keeps is not taken from it', async () => {
+  const gateway = await startModel(moduleBackend(X, Y, '((kept) => () => ({ y: kept }))(Float32Array.of(7))'));
+  for (const _ of [1, 2]) expect((await gateway.post('/json/m', { x: 1 })).json).toEqual({ y: 7 });
+});
+
+describe.each(['thread', 'process'])('in a %s, a module costs only its own call', (isolation) => {
+  const faults = [
+    ['null.y', 502, /the module threw TypeError: .*null.* \(step\.mjs:\d+\)/],
+    ['Promise.reject("no")', 502, /the module threw 'no'/],
+    ['Promise.reject(Object.assign(new Error("too short"), { status: 400 }))', 400, /^too short$/],
+    ['undefined', 502, /returned undefined, not an object of tensors/],
+    ['({ z: [1] })', 502, /returned "z", but declares "y"/],
+    ['({ y: 3 })', 502, /"y", which is 3, not a tensor/],
+    ['({ y: [[1, 2]] })', 502, /has shape \[1,2\], but is declared as \[-1\]/],
+    ['({ y: [[1], [2, 3]] })', 502, /unequal lengths/],
+    ['({ y: { shape: [2], data: [1] } })', 502, /needs 2 values, but has 1/],
+    ['({ y: { datatype: "INT8", data: [1] } })', 502, /is INT8, but is declared as FP32/],
+    ['({ y: ["1"] })', 502, /has '1' at 0, which is not a valid FP32/],
+    ['process.exit(3)', 502, /died in this run \(exit code 3\)/],
+    ['new Promise(() => setTimeout(() => { throw new Error("late"); }))', 502, /died in this run \(late\)/],
+    ['{ for (;;); }', 504, /did not answer/],
+  ];
+
+  test('whatever it does wrong', async () => {
+    const infer = `({ x }) => [() => ({ y: [1] }), ${faults.map(([code]) => `() => ${code}`)}][x.data[0]]()`;
+    const gateway = await startModel(moduleBackend(X, Y, infer, { isolation }), { timeout: '3s' });
+    for (const [at, [, status, message]] of faults.entries()) {
+      const reply = await gateway.post('/json/m', { x: at + 1 });
+      expect([reply.status, reply.json.error]).toEqual([status, expect.stringMatching(message)]);
+      expect((await gateway.post('/json/m', { x: 0 })).json).toEqual({ y: 1 });
+    }
+  });
+
+  test('and it can call other models, but not itself', async () => {
+    const infer = `async ({ to }, { call }) => {
+      const each = await Promise.all([1, 2].map((x) => call(String(to.data[0]), String(to.data[0]) === 'twice' ? { x: [x] } : { to })));
+      return { y: [each[0].y.data[0] + each[1].y.data[0]] };
+    }`;
+    const backends = {
+      fan: moduleBackend([spec('to', 'BYTES')], Y, infer, { isolation }),
+      twice: moduleBackend(X, Y, '({ x }) => ({ y: x.data.map((value) => 2 * value) })'),
+      other: moduleBackend(X, Y, '() => ({})'),
+      back: moduleBackend([spec('to', 'BYTES')], Y, '({ to }, { call }) => call("fan", { to })'),
+    };
+    const gateway = await startGateway(withModels(backends));
+    const ask = async (to) => (await gateway.post('/json/fan', { to })).json;
+    expect((await ask('fan')).error).toBe('the module called "fan", which leads back to the module');
+    expect((await ask('back')).error).toMatch(/^calling "back": .*"fan", which leads back/);
+    expect((await ask('none')).error).toMatch(/no model of the config/);
+    expect((await ask('other')).error).toMatch(/^calling "other": "x" is BYTES, but the model takes FP32/);
+    expect(await ask('twice')).toEqual({ y: 6 });
+  });
+});
+
+test.each([
+  [X, '3', /default: the default export has to be a function/],
+  [[{ name: 'x', datatype: 'float', shape: [-1] }], '() => {}', /inputs\.0\.datatype/],
+  [X, '() => {', /SyntaxError/],
+  [X, 'process.exit(4)', /exit code 4/],
+])('a module that cannot be loaded is an error in the config: %#', async (inputs, infer, message) => {
+  await expect(startModel(moduleBackend(inputs, Y, infer))).rejects.toThrow(message);
+});
+
+test('a reload takes up a change to a file that the module imports', async () => {
+  const backend = moduleBackend(X, Y, '() => ({ y: [value] }); import { value } from "./value.mjs"');
+  const save = (value) => writeFileSync(join(dirname(backend.path), 'value.mjs'), `export const value = ${value};`);
+  save(1);
+  const gateway = await startModel(backend);
+  expect((await gateway.post('/json/m', { x: 0 })).json).toEqual({ y: 1 });
+  save(22);
+  await gateway.reload({ backends: { b: backend }, models: { m: { backend: 'b' } } });
+  expect((await gateway.post('/json/m', { x: 0 })).json).toEqual({ y: 22 });
+});
