@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import type { Peer } from '../test/interop/peers/index.js';
+import { capture } from './capture.js';
 import { cold } from './cold.js';
 import { controller } from './controller.js';
 import { copies } from './copies.js';
@@ -18,6 +19,7 @@ import { mlserver } from './mlserver.js';
 import { onnx } from './onnx.js';
 import { padding } from './padding.js';
 import { pipeline } from './pipeline.js';
+import { score } from './score.js';
 import { soak } from './soak.js';
 import { text } from './text.js';
 
@@ -35,6 +37,8 @@ const DEFAULTS = {
   padding,
   text,
   pipeline,
+  score,
+  capture,
   memory,
   floods,
   largest,

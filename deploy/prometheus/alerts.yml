@@ -50,6 +50,35 @@ groups:
         annotations:
           summary: "{{ $labels.shadow }} disagrees with {{ $labels.model }} on over 1% of the compared calls."
 
+      - alert: TensorgateSideFails
+        expr: |
+          sum by (model, served_by) (rate(tensorgate_served_requests_total{code=~"5.."}[5m]))
+            / sum by (model, served_by) (rate(tensorgate_served_requests_total[5m])) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.served_by }} fails over 5% of the requests that it answers for {{ $labels.model }}."
+
+      - alert: TensorgateDrift
+        expr: max by (model) (tensorgate_monitor_value{output="is_drift"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The detector finds that the inputs of {{ $labels.model }} have drifted."
+
+      - alert: TensorgateRecordsDropped
+        expr: sum by (model, sink) (increase(tensorgate_records_dropped_total{reason=~"backlog|failed"}[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Records of {{ $labels.model }} do not reach their {{ $labels.sink }}. The log says why."
+
+      - alert: TensorgateSignatureChanged
+        expr: sum by (model) (increase(tensorgate_signature_changes_total[15m])) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "A reload has changed what {{ $labels.model }} takes or gives."
+
       - alert: TensorgateReloadFailed
         expr: increase(tensorgate_config_reloads_total{result="failed"}[15m]) > 0
         labels: { severity: warning }

@@ -17,6 +17,8 @@ export interface Upstream extends Speaker {
   readonly replica: Replica;
   /** Where it is known without asking a server. */
   readonly signature?: Signature;
+  /** The hash of a local model's files. */
+  readonly identity?: string;
   /** Whether a file that its model refers to, and that no config names, has changed since it was opened. */
   isStale(): boolean;
   peers(): readonly Peer[];
@@ -41,10 +43,10 @@ export async function openUpstream(name: string, settings: BackendSettings, env:
       (message) => log.warn({ backend: name }, message),
       (model, inputs, context) => env.callModel(name, model, inputs, context),
     );
-    const { files, signature } = replica.description;
+    const { files, signature, identity } = replica.description;
     const stamps = () => files.map((file) => stampOf(file)).join();
     const opened = stamps();
-    return { ...common, replica, signature, isStale: () => stamps() !== opened, peers: () => [] };
+    return { ...common, replica, signature, identity, isStale: () => stamps() !== opened, peers: () => [] };
   }
 
   const remote = settings as RemoteSettings;

@@ -9,7 +9,7 @@ import { configSchema } from './schema.js';
 interface Pattern {
   /** `*` is every key. */
   readonly keys: readonly string[];
-  readonly kind: 'file' | 'location';
+  readonly kind: 'file' | 'location' | 'output';
 }
 
 /** Where a schema has files. */
@@ -31,8 +31,13 @@ const PATTERNS = patternsOf(configSchema).filter(
   ({ keys }, at, all) => all.findIndex((other) => other.keys.join() === keys.join()) === at,
 );
 
-/** The files that a config names, each with its place in the config. */
-export function filesOf(config: unknown): { path: Path; file: string; kind: Pattern['kind'] }[] {
+/** The files that a config has the gateway read. */
+export function filesOf(config: unknown): ReturnType<typeof pathsOf> {
+  return pathsOf(config).filter(({ kind }) => kind !== 'output');
+}
+
+/** The paths in a config, each with its place there. */
+export function pathsOf(config: unknown): { path: Path; file: string; kind: Pattern['kind'] }[] {
   const step = (paths: Path[], key: string): Path[] =>
     paths.flatMap((path) =>
       key === '*' ? entriesAt(config, path).map(([name]) => [...path, name]) : [[...path, key]],

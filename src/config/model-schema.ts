@@ -5,6 +5,7 @@ import { audioSchema } from '../codecs/wav.js';
 import { DATATYPES } from '../core/datatype.js';
 import { count, duration, file, headerName, name, positiveDuration, size } from '../core/units.js';
 import { pipelineSchema } from './pipeline-schema.js';
+import { captureSchema, monitorSchema } from './records-schema.js';
 import { textSchema } from './text-schema.js';
 
 /** `true` for the defaults, `false` for off, or the options. */
@@ -154,6 +155,8 @@ export const modelSchema = z.strictObject({
     })
     .optional()
     .describe('Ask another model too, and count how often the two agree.'),
+  capture: captureSchema.optional().describe('Record requests and their answers.'),
+  monitor: monitorSchema.optional().describe('Show the input rows to a drift or outlier detector.'),
   accepts: z.array(z.string()).optional().describe('The media types that it takes, for a server without metadata.'),
   example: jsonValue
     .optional()

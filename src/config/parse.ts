@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { filesOf } from './files.js';
+import { pathsOf } from './files.js';
 import { HUB_FORM, hubModelOf, isOnHub } from './hub.js';
 import { explainIssues } from './issues.js';
 import { valueAt } from './paths.js';
@@ -12,14 +12,17 @@ import { configSchema, type Settings } from './schema.js';
 export function parseConfig(config: unknown, baseDir: string): Settings {
   const result = configSchema.safeParse(config);
   const problems: Problem[] = [...explainIssues(result.error?.issues ?? [], config), ...checkReferences(config)];
-  for (const { path, file, kind } of filesOf(config)) {
+  for (const { path, file, kind } of pathsOf(config)) {
     const absolute = resolve(baseDir, file);
     const stats = statSync(absolute, { throwIfNoEntry: false });
     if (kind === 'location' && !stats && isOnHub(file)) {
       if (!hubModelOf(file)) problems.push({ path, message: HUB_FORM });
       continue;
     }
-    if (!stats?.isFile() && !(kind === 'location' && stats)) problems.push({ path, message: `no file at ${absolute}` });
+    if (kind === 'output') {
+      if (stats && !stats.isDirectory()) problems.push({ path, message: `${absolute} is a file, and not a folder` });
+    } else if (!stats?.isFile() && !(kind === 'location' && stats))
+      problems.push({ path, message: `no file at ${absolute}` });
     if (result.data) (valueAt(result.data, path.slice(0, -1)) as Record<string, unknown>)[path.at(-1)!] = absolute;
   }
   if (!result.success || problems.length > 0) throw new ConfigError(problems);

@@ -24,6 +24,11 @@ export function cast(tensor: Tensor, datatype: Datatype): Tensor {
   if (tensor.datatype === 'BYTES' || datatype === 'BYTES') {
     throw badRequest(`${labelOf(name)} is ${tensor.datatype}, but the model takes ${datatype}`);
   }
+  if (tensor.datatype === 'FP64' && datatype === 'FP32') {
+    const narrow = new Float32Array(tensor.data as Float64Array);
+    if (!narrow.includes(Infinity) && !narrow.includes(-Infinity))
+      return { name, datatype, shape, data: narrow, parameters, nulls };
+  }
   const data = allocate(datatype, tensor.data.length);
   for (let index = 0; index < data.length; index++) {
     const value = nulls?.[index] ? emptyValue(datatype) : numberAt(tensor, index);

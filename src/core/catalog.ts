@@ -6,6 +6,8 @@ export interface ModelView {
   readonly name: string;
   /** The version to report where the backend names none. */
   readonly version: string;
+  /** For a local model, the hash of its files. */
+  readonly identity?: string;
   /** As callers see it, after the config's renames. Rejects where the backend cannot be asked or lacks the version. */
   signature(selector?: Selector): Promise<Signature>;
   ready(selector?: Selector): Promise<boolean>;

@@ -74,3 +74,11 @@ export function describeValues(datatype: Datatype): string {
   if (isFloat(datatype)) return `a number within the range of ${datatype}`;
   return `a whole number from ${RANGE[datatype][0]} to ${RANGE[datatype][1]}`;
 }
+
+/** The narrowest of INT64 and FP64 that takes them all, unless they are alike. Undefined where text meets numbers. */
+export function commonDatatype(datatypes: readonly (Datatype | undefined)[]): Datatype | undefined {
+  const [first, ...others] = new Set(datatypes.filter((datatype) => datatype !== undefined));
+  if (others.length === 0) return first;
+  const all = [first!, ...others];
+  return all.includes('BYTES') ? undefined : all.some(isFloat) ? 'FP64' : 'INT64';
+}

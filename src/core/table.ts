@@ -1,5 +1,6 @@
 import { cast } from './cast.js';
-import { isFloat } from './datatype.js';
+import type { NumericData } from './datatype.js';
+import { allocate, isFloat } from './datatype.js';
 import { unreadable } from './errors.js';
 import { concatRows, gather } from './rows.js';
 import { numberAt, type Tensor } from './tensor.js';
@@ -13,6 +14,15 @@ export function isColumn(shape: readonly number[]): boolean {
 export function stackColumns(name: string, columns: readonly Tensor[]): Tensor {
   const rows = columns[0]!.shape[0]!;
   const width = columns.length;
+  const { datatype } = columns[0]!;
+  if (datatype !== 'BYTES' && !columns.some(({ nulls }) => nulls)) {
+    const data = allocate(datatype, rows * width);
+    for (const [at, column] of columns.entries()) {
+      const values = column.data as NumericData;
+      for (let row = 0; row < rows; row++) data[row * width + at] = values[row]!;
+    }
+    return { name, datatype, shape: [rows, width], data };
+  }
   const endToEnd = concatRows(columns.map((column) => ({ ...column, shape: [rows] })));
   const matrix = gather(endToEnd, [rows, width], (index) => (index % width) * rows + Math.floor(index / width));
   return { ...matrix, name, parameters: undefined };

@@ -39,13 +39,16 @@ export const headerName = z
 export const headerValue = z.string().regex(/^[\t -~]*$/, 'a header value must be printable ASCII on one line');
 
 /** The schemas whose values are paths of files. */
-export const FILE_SCHEMAS = z.registry<{ kind: 'file' | 'location' }>();
+export const FILE_SCHEMAS = z.registry<{ kind: 'file' | 'location' | 'output' }>();
 
 /** A path that is relative to the config file and must exist. */
 export const file = z.string().min(1).register(FILE_SCHEMAS, { kind: 'file' });
 
 /** The same, or a folder, or a model on a hub. */
 export const location = z.string().min(1).register(FILE_SCHEMAS, { kind: 'location' });
+
+/** A folder that the gateway writes to. It need not exist, and what happens in it is no change to the config. */
+export const outputFolder = z.string().min(1).register(FILE_SCHEMAS, { kind: 'output' });
 
 /** YAML reads a bare `10` as a number, where the name `10` is meant. */
 export const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });

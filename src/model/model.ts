@@ -6,6 +6,7 @@ import type { Service } from '../core/service.js';
 import type { AdaptivePolicy } from './batching/controller/adaptive.js';
 import type { Bounds, Load } from './bounds.js';
 import type { Face } from './face.js';
+import type { Records } from './records/index.js';
 
 /** What runs a model's calls: a backend, a pipeline, or a split among other models. */
 export interface ModelCore extends Pick<ModelView, 'signature' | 'ready' | 'versionStates'> {
@@ -27,10 +28,28 @@ export interface Model extends Omit<ModelCore, 'control'>, ServedModel {
   readonly settings: ModelSettings;
   readonly bounds: Bounds;
   readonly load: Load;
+  /** Absent on the thread for large requests, whose chores report to the main one. */
+  readonly records: Records | undefined;
+  /** For when it has no more requests: finishes its records. */
+  close(): Promise<void>;
 }
 
 /** The other models that a model's calls may reach. */
-export function dependenciesOf({ split = {}, versions = {}, pipeline, fallback, shadow }: ModelSettings): string[] {
+export function dependenciesOf({
+  split = {},
+  versions = {},
+  pipeline,
+  fallback,
+  shadow,
+  monitor,
+}: ModelSettings): string[] {
   const steps = Object.values(pipeline?.steps ?? {}).map(({ model }) => model);
-  return [Object.keys(split), Object.values(versions), steps, fallback ?? [], shadow?.model ?? []].flat();
+  return [
+    Object.keys(split),
+    Object.values(versions),
+    steps,
+    fallback ?? [],
+    shadow?.model ?? [],
+    monitor?.model ?? [],
+  ].flat();
 }

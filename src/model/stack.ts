@@ -23,30 +23,42 @@ import { boundsOf } from './bounds.js';
 import type { Face } from './face.js';
 import { folderFacts } from './folder/index.js';
 import { admission } from './layers/admission.js';
+import { afterwards } from './layers/afterwards.js';
 import { cache } from './layers/cache.js';
 import { deadline } from './layers/deadline.js';
 import { entry } from './layers/entry.js';
 import { fallback } from './layers/fallback.js';
-import { shadow } from './layers/shadow.js';
 import { split } from './layers/split.js';
 import { withVersions } from './layers/versions.js';
 import type { Model, ModelCore } from './model.js';
 import { dependenciesOf } from './model.js';
-import { batchObserver, cacheCounter, fallbackCounter, shadowCounter, timed } from './observers.js';
+import { batchObserver, cacheCounter, fallbackCounter, timed } from './observers.js';
 import { pipelineOf } from './pipeline/index.js';
+import { choresOf } from './records/chores.js';
 import { textModel } from './text/index.js';
 
 // A request's path through a model, from top to bottom.
 
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Entry, Records } from './records/index.js';
+
 const NO_CONTROL = new GatewayError('forbidden', 'loading and unloading need a V2 backend with `modelControl: true`');
+
+/** A chore may be waiting for another model, which a reload or an exit does not. */
+const CLOSE_WAIT_MS = 1_000;
+
+export interface MainThread {
+  readonly bounds: Bounds;
+  take(entry: Entry): void;
+}
 
 export interface Parts {
   readonly env: Environment;
   /** Absent for a split or a pipeline. */
   readonly upstream: Upstream | undefined;
   modelOf(name: string): Model;
-  /** Those of the same model on the main thread. */
-  readonly bounds?: Bounds;
+  /** What the same model has on the main thread. */
+  readonly main?: MainThread;
   /** What the batcher of the model's former config has learned of the same backend. */
   readonly costs?: CostModel;
   /** Takes the batcher's place, for `check`, which decides for itself who shares a call. */
@@ -55,21 +67,30 @@ export interface Parts {
 
 export function assembleModel(name: string, settings: ModelSettings, parts: Parts): Model {
   const { env, upstream, modelOf } = parts;
-  const { clock, random } = env;
-  const bounds = parts.bounds ?? boundsOf(settings, upstream?.replica);
+  const { clock } = env;
+  const bounds = parts.main?.bounds ?? boundsOf(settings, upstream?.replica);
   const core = upstream
     ? backendCore(name, settings, upstream, bounds, parts)
     : settings.pipeline
       ? pipelineCore(name, settings, parts)
       : splitCore(settings, parts);
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
-  const twin = settings.shadow && { ...settings.shadow, service: modelOf(settings.shadow.model).service };
+  const records = parts.main ? undefined : new Records(name, settings, modelOf, env);
+  const chores = choresOf(
+    name,
+    settings,
+    () => own.signature(),
+    modelOf,
+    (entry) => (parts.main ?? records!).take(entry),
+    env,
+  );
+  const pending = new Set<Promise<unknown>>();
 
   const layers = [
-    // Outermost, since it compares whatever the caller got.
-    twin && shadow({ ...twin, clock, random, onResult: shadowCounter(name, twin.model, env) }),
+    // Outermost, since a shadow, a capture and a monitor are about whatever the caller got.
+    chores.length > 0 ? afterwards(chores, pending, env) : undefined,
     // Outside the next two, since a timeout and a full queue are among the things that a fallback is for.
-    spare && fallback(spare.service, fallbackCounter(name, spare.name, env)),
+    spare && fallback(spare, fallbackCounter(name, spare.name, env)),
     deadline(settings.timeout, clock),
     admission(bounds),
   ];
@@ -94,6 +115,12 @@ export function assembleModel(name: string, settings: ModelSettings, parts: Part
     settings,
     bounds,
     load: bounds.load,
+    identity: upstream?.identity,
+    records,
+    async close() {
+      if (pending.size > 0) await Promise.race([Promise.all(pending), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
+      await records?.close();
+    },
     headers: [...new Set([...core.headers, ...dependenciesOf(settings).flatMap((other) => modelOf(other).headers)])],
     statistics: () => env.metrics.statistics.of(name),
     control: core.control ?? (() => Promise.reject(NO_CONTROL)),

@@ -27,6 +27,7 @@ export interface LoadedModel {
   readonly warnings: readonly string[];
   /** The other files that it was read from. A reload opens it anew if one has changed. */
   readonly files: readonly string[];
+  readonly identity: string;
   /** Without `outputs`, it gives all. The outputs' storage is moved to the main thread. */
   run(inputs: readonly Tensor[], outputs: readonly string[] | undefined, call: CallModel): Promise<readonly Tensor[]>;
   close(): Promise<void>;

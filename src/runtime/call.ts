@@ -223,6 +223,12 @@ export class Call {
     return headers;
   }
 
+  /** Whether another model may answer for this one. */
+  #delegates(model: string): boolean {
+    const { split, fallback, versions } = this.deployment.settings.models[model]!;
+    return (split ?? fallback ?? versions) !== undefined;
+  }
+
   #record(status: number, error: GatewayError | undefined): void {
     const { metrics, log, clock } = this.env;
     const { requestId, servedBy, cache, batchRows } = this.trace;
@@ -231,6 +237,11 @@ export class Call {
     if (target) {
       metrics.requests.inc({ model: target.model, protocol: target.protocol, code: status });
       metrics.requestSeconds.observe(target, ms / 1000);
+      if (this.#delegates(target.model)) {
+        const labels = { model: target.model, served_by: servedBy ?? target.model };
+        metrics.served.inc({ code: status, ...labels });
+        metrics.servedSeconds.observe(labels, ms / 1000);
+      }
       metrics.statistics.record(target.model, status, ms, this.trace);
       this.#endSpan?.({ ...target, status });
     } else if (error && !error.reply && status !== 502 && status !== 504) {
@@ -240,8 +251,20 @@ export class Call {
     if (error?.code === 'internal') log.error({ requestId, ...target, stack: framesOf(error.cause) }, 'internal error');
     if (this.deployment.settings.log.access && (target || error)) {
       const key = this.#caller.name;
+      const identity = this.deployment.models.get(servedBy ?? '')?.identity;
       log.info(
-        { requestId, ...target, status, error: error?.code, ms: rounded(ms), servedBy, cache, batchRows, key },
+        {
+          requestId,
+          ...target,
+          status,
+          error: error?.code,
+          ms: rounded(ms),
+          servedBy,
+          identity,
+          cache,
+          batchRows,
+          key,
+        },
         'request',
       );
     }

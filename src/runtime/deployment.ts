@@ -9,9 +9,9 @@ import { deferred } from '../core/concurrency.js';
 import { messageOf } from '../core/errors.js';
 import type { FileSnapshot } from '../core/files.js';
 import { filesRead } from '../core/files.js';
-import type { Bounds } from '../model/bounds.js';
 import type { Model } from '../model/model.js';
 import { dependenciesOf } from '../model/model.js';
+import type { MainThread } from '../model/stack.js';
 import { assembleModel } from '../model/stack.js';
 import { Access } from './access.js';
 
@@ -25,6 +25,8 @@ export class Deployment {
   readonly models: ReadonlyMap<string, Model>;
   /** Each model, with everything that it was made from. */
   readonly #built = new Map<string, { readonly model: Model; readonly parts: readonly unknown[] }>();
+  /** Models keep this, so it must not lead to the deployment before. */
+  readonly #modelOf = (name: string): Model => this.#built.get(name)!.model;
   #requests = 0;
   #onIdle: (() => void) | undefined;
 
@@ -34,7 +36,7 @@ export class Deployment {
     readonly upstreams: ReadonlyMap<string, Upstream>,
     env: Environment,
     previous: Deployment | undefined,
-    private readonly boundsOf?: (model: string) => Bounds,
+    private readonly mainOf?: (model: string) => MainThread,
   ) {
     const sameKeys = previous && isDeepStrictEqual(settings.auth, previous.settings.auth);
     this.access = sameKeys ? previous.access : new Access(settings.auth?.keys, env.clock);
@@ -47,9 +49,9 @@ export class Deployment {
     settings: Settings,
     upstreams: ReadonlyMap<string, Upstream>,
     env: Environment,
-    boundsOf: (model: string) => Bounds,
+    mainOf: (model: string) => MainThread,
   ): Deployment {
-    return new Deployment(settings, '', upstreams, env, undefined, boundsOf);
+    return new Deployment(settings, '', upstreams, env, undefined, mainOf);
   }
 
   /** Opens everything, or nothing: it throws a ConfigError and leaves `previous` as it was. */
@@ -96,12 +98,14 @@ export class Deployment {
 
   /** Flushes its batches, waits for its requests, then closes the backends that no later deployment uses. */
   async retire(next?: Deployment): Promise<void> {
-    for (const [name, model] of this.models) if (next?.models.get(name) !== model) model.drain();
+    const leaving = [...this.models.values()].filter((model) => next?.models.get(model.name) !== model);
+    for (const model of leaving) model.drain();
     if (this.#requests > 0) {
       await new Promise<void>((resolve) => {
         this.#onIdle = resolve;
       });
     }
+    await Promise.all(leaving.map((model) => model.close()));
     this.ended.resolve();
     await release(this.upstreams);
   }
@@ -114,9 +118,9 @@ export class Deployment {
     const built = this.#built.get(name);
     if (built) return built.model;
     const own = this.settings.models[name]!;
-    const modelOf = (other: string): Model => this.#build(other, env, previous);
+    const dependencies = dependenciesOf(own).map((other) => this.#build(other, env, previous));
     const upstream = own.backend === undefined ? undefined : this.upstreams.get(own.backend)!;
-    const parts = [fingerprintOf({ models: { own } }), upstream, ...dependenciesOf(own).map(modelOf)];
+    const parts = [fingerprintOf({ models: { own } }), upstream, ...dependencies];
 
     const before = previous ? previous.#built.get(name) : undefined;
     const isSame = before?.parts.every((part, at) => part === parts[at]);
@@ -125,7 +129,7 @@ export class Deployment {
     const costs = runsAlike ? before?.model.policy?.model : undefined;
     const model = isSame
       ? before!.model
-      : assembleModel(name, own, { env, upstream, modelOf, costs, bounds: this.boundsOf?.(name) });
+      : assembleModel(name, own, { env, upstream, modelOf: this.#modelOf, costs, main: this.mainOf?.(name) });
     this.#built.set(name, { model, parts });
     return model;
   }

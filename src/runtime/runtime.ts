@@ -9,6 +9,7 @@ import { createLog } from '../telemetry/log.js';
 import { Metrics, type Sampled } from '../telemetry/metrics.js';
 import type { Handler, Status } from './call.js';
 import { Call } from './call.js';
+import { logIdentities, reportChanges } from './changes.js';
 import { Deployment } from './deployment.js';
 import { NestedCalls } from './nested-calls.js';
 
@@ -42,6 +43,7 @@ export class Runtime {
       resolve,
     });
     runtime.#deployment = await Deployment.open(settings, runtime.env);
+    reportChanges(runtime.#deployment, undefined, runtime.env);
     return runtime;
   }
 
@@ -61,6 +63,8 @@ export class Runtime {
       if (this.#closed || previous.isCurrent(settings)) return false;
       this.#deployment = await Deployment.open(settings, this.env, previous);
       this.env.log.level = settings.log.level;
+      logIdentities(this.#deployment, previous, this.env.log);
+      reportChanges(this.#deployment, previous, this.env);
       this.env.budget.limit = maxMemoryOf(settings);
       const retiring = previous.retire(this.#deployment).finally(() => this.#retiring.delete(retiring));
       this.#retiring.add(retiring);

@@ -18,6 +18,10 @@ interface SampledModel {
   readonly name: string;
   readonly load: { readonly requests: number };
   readonly policy?: { readonly estimate: Estimate };
+  readonly identity?: string;
+  readonly records?: {
+    readonly monitor?: { readonly readings: readonly { output: string; feature: string; value: number }[] };
+  };
 }
 
 /** What the gauges read at scrape time. */
@@ -40,6 +44,15 @@ export class Metrics {
   readonly requestSeconds = this.#histogram('request_duration_seconds', 'Time from arrival to answer.', SECONDS, [
     'model',
     'protocol',
+  ]);
+  readonly served = this.#counter(
+    'served_requests_total',
+    'Requests to a model that may hand them on, by who answered.',
+    ['model', 'served_by', 'code'],
+  );
+  readonly servedSeconds = this.#histogram('served_duration_seconds', 'Their time from arrival to answer.', SECONDS, [
+    'model',
+    'served_by',
   ]);
   readonly queueSeconds = this.#histogram('queue_duration_seconds', 'Time spent waiting for a batch.', SECONDS, [
     'model',
@@ -73,6 +86,12 @@ export class Metrics {
     'shadow',
     'result',
   ]);
+  readonly recorded = this.#counter('records_total', 'Lines written, events posted and windows judged.', [
+    'model',
+    'sink',
+  ]);
+  readonly dropped = this.#counter('records_dropped_total', 'Those that were given up.', ['model', 'sink', 'reason']);
+  readonly signatureChanges = this.#counter('signature_changes_total', 'Reloads that changed a signature.', ['model']);
   readonly retries = this.#counter('retries_total', 'Calls resent to another replica.', ['backend']);
   readonly reloads = this.#counter('config_reloads_total', 'Config reloads.', ['result']);
 
@@ -111,6 +130,14 @@ export class Metrics {
     this.#gauge('memory_limit_bytes', 'The value of server.maxMemory.', [], 'sum', (gauge) =>
       gauge.set(sample().memory.limit),
     );
+    this.#gauge('model_info', "1, with the hash of a local model's files.", ['model', 'identity'], 'min', (gauge) => {
+      for (const { name: model, identity } of sample().models) if (identity) gauge.set({ model, identity }, 1);
+    });
+    this.#gauge('monitor_value', "A detector's latest answer.", ['model', 'output', 'feature'], 'average', (gauge) => {
+      for (const { name: model, records } of sample().models) {
+        for (const { value, ...labels } of records?.monitor?.readings ?? []) gauge.set({ model, ...labels }, value);
+      }
+    });
     this.#gauge('replica_up', '1 while a replica is in rotation.', ['backend', 'replica'], 'min', (gauge) => {
       for (const { backend, replica, up } of sample().replicas) gauge.set({ backend, replica }, Number(up));
     });

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { openGateway } from '../support/gateway.js';
 import { alertQueries, dashboard, dashboardQueries } from '../support/queries.js';
 import { openServer } from '../support/server.js';
@@ -12,11 +12,20 @@ beforeAll(async () => {
   const gateway = await openGateway({
     backends: { b: { type: 'v2', url: fake.url } },
     models: {
-      m: { backend: 'b', batching: true, cache: true, fallback: 'n', shadow: { model: 'n' } },
+      m: {
+        backend: 'b',
+        batching: true,
+        cache: true,
+        fallback: 'n',
+        shadow: { model: 'n' },
+        monitor: { model: 'n', rows: 1 },
+      },
+      p: { pipeline: { steps: { a: { model: 'n' } }, outputs: { total: 'a.total' } } },
       n: { backend: 'b' },
     },
   });
-  await gateway.post('/v2/models/m/infer', rowsRequest([[1]]));
+  for (const model of ['m', 'p']) await gateway.post(`/v2/models/${model}/infer`, rowsRequest([[1]]));
+  await vi.waitUntil(() => gateway.metric('tensorgate_monitor_value'), 20_000);
   for (const [, name, labels] of (await gateway.get('/metrics')).text.matchAll(/^(\w+)\{(.*)\}/gm)) {
     exported.set(name, labels.match(/\w+(?==")/g));
   }

@@ -66,6 +66,7 @@ test.each(configs)('%s: config %i is valid', async (page, _number, text) => {
     const standIn = path.at(-1) === 'path' ? 'config/models/iris.onnx' : 'LICENSE';
     owner[path.at(-1)] = isFolder ? 'test/fixtures/text/embedder' : owner.type === 'js' ? pageModule(page) : standIn;
   }
+  for (const { text } of Object.values(config.models)) if (text?.maxTokens) text.maxTokens = 20;
   const settings = parseConfig(config, ROOT);
   if (filesOf(config).some(({ path }) => path.includes('tls') || path.includes('mlmodel'))) return;
   const server = await GatewayServer.open(settings, { resolve: async () => [] });

@@ -167,9 +167,9 @@ describe('as a frontend for a V2 server that takes one matrix', () => {
     ['an index of another length', { dataframe_split: { ...SPLIT, index: [0, 1] } }, {}, 400, 'one label per row'],
     ['no records', { dataframe_records: [] }, {}, 400, 'at least one row'],
     ['CSV without a header', '4,2.5\n1,2\n', CSV, 400, '"tens"'],
-    ['Parquet', 'PAR1', PARQUET, 415, 'Parquet needs an MLflow backend'],
+    ['Parquet', 'PAR1', PARQUET, 400, 'cannot be read as Parquet'],
     ['a 1.x Content-Type', SPLIT, typed('application/json; format=pandas-split'), 415, 'mlflow1'],
-    ['plain text', 'hi', typed('text/plain'), 415, 'application/json or text/csv'],
+    ['plain text', 'hi', typed('text/plain'), 415, 'application/json, text/csv'],
   ])('refuses %s', async (_, body, headers, status, cause) => {
     const reply = await (await startSum()).post('/mlflow/m/invocations', body, headers);
     expect([reply.status, reply.json.message]).toEqual([status, expect.stringContaining(cause)]);

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { saveConfig, tensorgate } from '../support/command.js';
 import { ROOT, startGateway, startModel } from '../support/gateway.js';
+import { withModels } from '../support/modules.js';
 import { changedFolder, EXPECTED, expectClose, FOLDERS, startFolders } from '../support/text.js';
 
 const { texts, query } = EXPECTED;
@@ -139,7 +141,7 @@ describe('a text that is too long', () => {
       EXPECTED.embedder.at(-1),
       EXPECTED.embedder.at(-1),
     ]);
-    expect((await gateway.post('/json/embedder', { text: ' '.repeat(5_000_000) })).status).toBe(413);
+    expect((await gateway.post('/json/embedder', { text: `a${' '.repeat(5_000_000)}a` })).status).toBe(413);
   });
 
   test('can be cut from the left', async () => {
@@ -217,4 +219,47 @@ test('batching on a dynamically quantised graph draws a warning', async () => {
     { level: 'warn', msg: expect.stringContaining('dynamically quantised') },
   ]);
   expect(await warningsWith(false)).toEqual([]);
+});
+
+test('check finds each kind of text model safe, with its signature right', async () => {
+  const backends = Object.fromEntries(
+    ['embedder', 'reranker', 'classifier'].map((name) => [name, { type: 'onnx', path: join(FOLDERS, name) }]),
+  );
+  const { stdout } = await tensorgate(
+    'check',
+    '--json',
+    '-c',
+    saveConfig(withModels(backends, {}, { batching: true })),
+  );
+  expect(JSON.parse(stdout).models.map(({ signature, batching }) => `${signature.status} ${batching.verdict}`)).toEqual(
+    Array(3).fill('right safe'),
+  );
+});
+
+test("an OpenAI caller has the options too, and the root takes Hugging Face's payload", async () => {
+  const gateway = await startFolders(['embedder']);
+  const input = 'a '.repeat(5000);
+  expect((await gateway.post('/v1/embeddings', { input, truncate: false })).status).toBe(400);
+  expect((await gateway.post('/v1/embeddings', { input, prompt_name: 'none' })).text).toContain('has no prompt');
+  const { embedding } = (await gateway.post('/json/embedder', { text: 'a' })).json;
+  expect((await gateway.post('/', { inputs: 'a' })).json).toEqual(embedding);
+  expect((await gateway.post('/', { inputs: ['a'] })).json).toEqual([embedding]);
+});
+
+test('a sentence-transformers model drops the white space around a text, as its library does', async () => {
+  const path = changedFolder('embedder', {
+    'tokenizer.json': (tokenizer) => ({ ...tokenizer, pre_tokenizer: null }),
+    'config_sentence_transformers.json': null,
+  });
+  const gateway = await startModel({ type: 'onnx', path });
+  const embed = async (text) => (await gateway.post('/json/m', { text })).json;
+  expect(await embed(' a\n')).toEqual(await embed('a'));
+  expect(await embed('a a')).not.toEqual(await embed('a'));
+});
+
+test('a key that only a tokenizer here could honour is refused for a server that takes text', async () => {
+  const text = { from: join(FOLDERS, 'embedder'), prompt: 'query: ' };
+  await expect(startModel({ type: 'openai', url: 'http://127.0.0.1:1' }, { text })).rejects.toThrow(
+    '`text.prompt` cannot be honoured',
+  );
 });

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -74,9 +74,28 @@ test("the chart renders a team's config, with its ports, an autoscaler and a Ser
   expect(Service.metadata.labels).toMatchObject(ServiceMonitor.spec.selector.matchLabels);
 });
 
+test("the chart's Job scores a file, a shard to a pod", async () => {
+  const input = save('rows.csv', 'id,a,b,c,d\nx,5.1,3.5,1.4,0.2\ny,6.7,3,5.2,2.3\n');
+  const { Job } = await render({
+    score: { model: 'iris', input, output: join(scratch, '{shard}.csv'), keep: ['id'], shards: 2 },
+  });
+  expect(Job.spec).toMatchObject({ completionMode: 'Indexed', completions: 2 });
+  const [{ args, env }] = Job.spec.template.spec.containers;
+  for (const [index, row] of ['x,0,', 'y,2,'].entries()) {
+    const own = args.map((arg) => arg.replace(`$(${env[0].name})`, index).replace('/etc/tensorgate', scratch));
+    await run(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...own]);
+    expect(
+      readFileSync(join(scratch, `${index}.csv`), 'utf8')
+        .trim()
+        .split('\n')
+        .slice(1),
+    ).toEqual([expect.stringContaining(row)]);
+  }
+});
+
 test("promtool accepts the scrape config, the alerts and the dashboard's queries", async () => {
   expect(await run('promtool', ['check', 'config', join(ROOT, 'deploy/prometheus/prometheus.yml')])).toContain(
-    '7 rules found',
+    '11 rules found',
   );
   const rules = dashboardQueries.map((query, at) => ({
     record: `panel_${at}`,

@@ -58,6 +58,17 @@ serviceMonitor:
   labels: {}
   tlsConfig: {}
 
+# With a model, an Indexed Job runs a file through it. The paths are on `volumes`, which all its pods have to share.
+score:
+  model: ""
+  input: ""
+  # {shard} stands for a pod's index.
+  output: /data/scored-{shard}.parquet
+  keep: []
+  shards: 4
+  # Rejected rows make a pod fail, and so does an interruption, after which it goes on from its partial file.
+  retriesPerShard: 2
+
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

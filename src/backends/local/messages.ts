@@ -45,7 +45,7 @@ export interface Job {
   readonly outputs: readonly string[] | undefined;
 }
 
-export type Description = Pick<LoadedModel, 'signature' | 'warnings' | 'files'>;
+export type Description = Pick<LoadedModel, 'signature' | 'warnings' | 'files' | 'identity'>;
 
 export type Command =
   | { readonly kind: 'load'; readonly runner: string; readonly setup: unknown }

@@ -39,7 +39,8 @@ async function obey(command: Exclude<Command, { kind: 'called' }>): Promise<Repl
     // Outside the gate, since an import may need the main thread while that waits there.
     const { load } = (await import(command.runner)) as { load: Load };
     model = await throughGate(() => load(command.setup));
-    return { kind: 'loaded', signature: model.signature, warnings: model.warnings, files: model.files };
+    const { signature, warnings, files, identity } = model;
+    return { kind: 'loaded', signature, warnings, files, identity };
   }
   if (command.kind === 'close') {
     port.close();

@@ -1,7 +1,7 @@
+import { jsonLeaves, type Leaf } from '../../codecs/json/leaves.js';
 import { parseJson } from '../../codecs/json/read.js';
 import type { Datatype } from '../../core/datatype.js';
 import type { InferResponse } from '../../core/inference.js';
-import { isObject, itemsOf, type Json, JsonNumber } from '../../core/json.js';
 import { isBytes, JSON_ROWS, numberAt, sameShape, type Tensor } from '../../core/tensor.js';
 
 /**
@@ -21,9 +21,6 @@ export interface Difference {
 }
 
 const UNLIKE: Difference = { same: false, largest: Infinity };
-
-/** A float, a whole number, or anything else as text. */
-type Leaf = number | bigint | string;
 
 export function worst(differences: readonly Difference[]): Difference {
   return {
@@ -70,12 +67,4 @@ function leavesOf(tensor: Tensor): Leaf[] {
   return Array.from({ length: data.length }, (_, at) =>
     isWhole ? BigInt(numberAt(tensor, at)) : numberAt(tensor, at),
   );
-}
-
-function jsonLeaves(json: Json): Leaf[] {
-  if (json instanceof JsonNumber) return [json.isInteger ? BigInt(json.text) : json.value];
-  if (isObject(json))
-    return ['{', ...[...json.keys()].sort().flatMap((key) => [key, ...jsonLeaves(json.get(key)!)]), '}'];
-  const items = itemsOf(json);
-  return items ? ['[', ...items.flatMap(jsonLeaves), ']'] : [JSON.stringify(json)];
 }

@@ -1,6 +1,7 @@
 import { typeRows } from '../../codecs/json/type-rows.js';
 import { cast } from '../../core/cast.js';
 import { attempt } from '../../core/errors.js';
+import { repeatRows } from '../../core/rows.js';
 import type { OutputSpec, Signature } from '../../core/signature.js';
 import { formatShape, JSON_ROWS, labelOf, type Tensor } from '../../core/tensor.js';
 import { specOf } from '../../model/binding/outputs.js';
@@ -12,10 +13,14 @@ export interface SignatureFinding {
 }
 
 /** Holds a signature against a call that succeeded. That the model took the call is what confirms the inputs. */
-export function checkSignature({ inputs, outputs: specs }: Signature, sample: Sample | undefined): SignatureFinding {
+export function checkSignature(
+  { inputs, outputs: specs, task }: Signature,
+  sample: Sample | undefined,
+): SignatureFinding {
   if (inputs.length + specs.length === 0) return { status: 'none', problems: [] };
   if (!sample) return { status: 'unconfirmed', problems: [] };
-  const { outputs } = typeRows(sample.reply);
+  // Below a text model's batcher there are tokens, and not yet its answer.
+  const outputs = task ? sample.answer.outputs.map((output) => repeatRows(output, 1)) : typeRows(sample.reply).outputs;
   const described = outputs.flatMap((output) => {
     const spec = specOf(output, specs);
     return spec ? [{ output, spec }] : [];

@@ -54,7 +54,7 @@ export class Subject {
       ...settings,
       cache: undefined,
       fallback: undefined,
-      shadow: undefined,
+
       topK: undefined,
       sigmoid: false,
     };

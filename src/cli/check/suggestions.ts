@@ -44,7 +44,7 @@ async function typesAdvice(subject: Subject, { row, request, answer }: Sample): 
     datatype !== 'BYTES' &&
     datatype !== 'BOOL' &&
     !subject.signature.inputs.find((spec) => spec.name === name)?.datatype;
-  if (!request.inputs.some(isGuessed)) return [];
+  if (subject.signature.task || !request.inputs.some(isGuessed)) return [];
   const inputs = request.inputs.map(({ name, datatype, shape }) => ({
     name: name || 'input-0',
     datatype,

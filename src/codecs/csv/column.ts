@@ -13,6 +13,8 @@ export interface Column {
   readonly cells: readonly string[];
   /** The line of each cell. */
   readonly lines: readonly number[];
+  /** How many rows of the file come before its first. */
+  readonly rowsBefore?: number;
   /** The decimal marks that its numbers may use. A cell must have one meaning under them. */
   readonly marks: readonly DecimalMark[];
   /** Commas part the file's cells, so a comma is a decimal mark only where the model says so. */
@@ -92,6 +94,6 @@ function readNumbers(column: Column, datatype: NumericDatatype): Tensor {
   return { name, datatype, shape: [cells.length], data, nulls };
 }
 
-function placeOf({ name, position, lines }: Column, row: number): string {
-  return `CSV row ${row + 1} (line ${lines[row]}), column ${name === '' ? position : quote(name)}`;
+function placeOf({ name, position, lines, rowsBefore = 0 }: Column, row: number): string {
+  return `CSV row ${rowsBefore + row + 1} (line ${lines[row]}), column ${name === '' ? position : quote(name)}`;
 }

@@ -9,12 +9,24 @@ import { type Row, readRows } from './rows.js';
 /** Room for a flattened 256x256 colour image. */
 const MAX_COLUMNS = 200_000;
 
+export const TOTAL = /^(?:grand )?(?:totals?|sum):?$/i;
+
+/** For a file that is read in parts, each with the header above it: what the rest of it has shown. */
+export interface CsvPart {
+  readonly delimiter: string;
+  readonly marks: readonly DecimalMark[];
+  readonly rowsBefore: number;
+  /** The lines between the header and this part. */
+  readonly linesBefore: number;
+}
+
 /**
  * One `[N]` tensor per column, named by the header or else unnamed.
  * With 'detect', the first row is a header only if none of its cells is a number.
  */
-export function readCsv(bytes: Buffer, options: { header: boolean | 'detect' }): Tensor[] {
-  const { rows: all, delimiter } = readRows(bytes, options.header !== false);
+export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; part?: CsvPart }): Tensor[] {
+  const { part } = options;
+  const { rows: all, delimiter } = readRows(bytes, options.header !== false, part);
   const first = all.find(hasContent);
   if (!first) throw badRequest('the CSV is empty; send at least one row');
   const header = (options.header === 'detect' ? looksLikeHeader(first.cells) : options.header) ? first : undefined;
@@ -38,11 +50,12 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect' }):
   checkNoTotal(rows.at(-1)!, columns);
 
   const proven = columns.map(({ cells }) => provenMarks(cells));
-  const inFile = new Set(proven.flatMap((marks) => [...marks]));
+  const inFile = new Set([...proven.flatMap((marks) => [...marks]), ...(part?.marks ?? [])]);
   return columns.map((column, at) => {
     return columnTensor({
       ...column,
       lines,
+      rowsBefore: part?.rowsBefore,
       commasPartCells: delimiter === ',',
       marks: possibleMarks(column.cells, proven[at]!, inFile, delimiter),
     });
@@ -102,7 +115,7 @@ function checkWidth(row: Row, first: Row): void {
 }
 
 /** pandas and R write their row numbers first, under an empty name. */
-function isRowIndex(cells: readonly string[]): boolean {
+export function isRowIndex(cells: readonly string[]): boolean {
   return cells.every((cell) => /^\d+$/.test(cell)) && new Set(cells).size === cells.length;
 }
 
@@ -139,7 +152,7 @@ function checkHeaderless(first: Row, columns: readonly { cells: readonly string[
 
 /** A last row is a spreadsheet's total if it says so and one of its numbers is the sum of those above. */
 function checkNoTotal(last: Row, columns: readonly { cells: readonly string[] }[]): void {
-  if (!last.cells.some((cell) => /^(?:grand )?(?:totals?|sum):?$/i.test(cell))) return;
+  if (!last.cells.some((cell) => TOTAL.test(cell))) return;
   const addsUp = columns.some(({ cells }) => {
     const [mark = '.'] = provenMarks(cells);
     const numbers = cells.map((cell) => Number(tokenOf(cell, mark)));
@@ -151,7 +164,7 @@ function checkNoTotal(last: Row, columns: readonly { cells: readonly string[] }[
 }
 
 /** What settles a number such as `1,500`: its own column first, then the rest of the file, then the delimiter. */
-function possibleMarks(
+export function possibleMarks(
   cells: readonly string[],
   inColumn: ReadonlySet<DecimalMark>,
   inFile: ReadonlySet<DecimalMark>,

@@ -21,14 +21,20 @@ const QUOTE = 0x22;
 const LF = 0x0a;
 const CR = 0x0d;
 
+export const STATED_DELIMITER = /^sep=([,;\t|])(?=[\r\n])/i;
+
 /** Splits a file into rows of cells. */
-export function readRows(bytes: Buffer, mayHaveHeader: boolean): { rows: Row[]; delimiter: string } {
+export function readRows(
+  bytes: Buffer,
+  mayHaveHeader: boolean,
+  { delimiter: known, linesBefore = 0 }: { readonly delimiter?: string; readonly linesBefore?: number } = {},
+): { rows: Row[]; delimiter: string } {
   const whole = decode(bytes);
   // Excel's way to state the delimiter. The line break stays, so that lines keep their numbers.
-  const stated = /^sep=([,;\t|])(?=[\r\n])/i.exec(whole);
+  const stated = STATED_DELIMITER.exec(whole);
   const text = whole.slice(stated?.[0].length);
-  const delimiter = stated?.[1] ?? findDelimiter(text, mayHaveHeader);
-  return { rows: split(text, delimiter, mayHaveHeader), delimiter };
+  const delimiter = stated?.[1] ?? known ?? findDelimiter(text, mayHaveHeader);
+  return { rows: split(text, delimiter, mayHaveHeader, linesBefore), delimiter };
 }
 
 function decode(bytes: Buffer): string {
@@ -40,7 +46,7 @@ function decode(bytes: Buffer): string {
 }
 
 /** The spaces around an unquoted cell are its own, except in a file that is typed with them from its first line on. */
-function split(text: string, delimiter: string, mayHaveHeader: boolean): Row[] {
+function split(text: string, delimiter: string, mayHaveHeader: boolean, linesBefore: number): Row[] {
   const rows: Row[] = [];
   const mark = delimiter.charCodeAt(0);
   const [, ...later] = /[^\r\n]+/.exec(text.slice(0, SAMPLE_LENGTH))?.[0].split(delimiter) ?? [];
@@ -67,7 +73,7 @@ function split(text: string, delimiter: string, mayHaveHeader: boolean): Row[] {
       break;
     }
     row.blank &&= row.cells.length === 1 && row.cells[0] === '';
-    rows.push(row);
+    if (rows.push(row) === 1) line += linesBefore;
   }
   return rows;
 }
@@ -94,7 +100,7 @@ function readQuoted(
 }
 
 /** The delimiter that gives the most lines one width, then the most numbers; a comma where that settles nothing. */
-function findDelimiter(text: string, mayHaveHeader: boolean): string {
+export function findDelimiter(text: string, mayHaveHeader: boolean): string {
   const lines = text
     .slice(0, SAMPLE_LENGTH)
     .replace(/"([^"]*)("|$)/g, (_, cell: string) => (isNumeric(cell) ? '0' : 'text'))

@@ -4,10 +4,10 @@ import { z } from 'zod';
 import { startGateway, startModel } from '../../../test/support/gateway.js';
 import { openServer, startServer } from '../../../test/support/server.js';
 import { doubling, startV2 } from '../../../test/support/v2.js';
+import { dig } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { DIALECTS } from '../../protocols/derived.js';
-import { dig } from '../../protocols/shared/json/fields.js';
 
 const FOR_TASKS = ['openai', 'huggingface', 'tei', 'rerank', 'ollama'];
 const EVERY_PROTOCOL = DIALECTS.length - FOR_TASKS.length;

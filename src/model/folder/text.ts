@@ -34,6 +34,8 @@ export interface TextRecipe extends Modules {
   readonly task: TextTask;
   readonly tokenizer: Uint8Array;
   readonly lowerCase: boolean;
+  /** sentence-transformers drops the white space around a text, which a byte-level tokenizer would read. */
+  readonly trims: boolean;
   readonly padId: number;
   /** For a backend that does not list its inputs. */
   readonly inputNames: readonly string[];
@@ -91,6 +93,7 @@ export function readRecipe(folder: string, settings: TextSettings): TextRecipe {
     task,
     tokenizer,
     lowerCase: encoding?.do_lower_case ?? false,
+    trims: modules.pooling !== undefined,
     padId,
     inputNames: tokenizing?.model_input_names ?? [
       'input_ids',

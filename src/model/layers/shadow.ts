@@ -1,47 +1,55 @@
 import { randomUUID } from 'node:crypto';
-import { Cancellation } from '../../core/cancellation.js';
 import type { Clock } from '../../core/clock.js';
-import { arrivedStateful, type InferResponse, type UnboundRequest } from '../../core/inference.js';
-import { Account } from '../../core/memory/budget.js';
-import type { Context, Layer, Service } from '../../core/service.js';
-import { agree } from './agreement.js';
+import { GatewayError, toGatewayError } from '../../core/errors.js';
+import type { UnboundRequest } from '../../core/inference.js';
+import { arrivedStateful } from '../../core/inference.js';
+import { commonRows } from '../../core/rows.js';
+import type { Service } from '../../core/service.js';
+import type { Differences } from '../comparison/differences.js';
+import { differencesOf, outputsOf } from '../comparison/differences.js';
+import type { Chore } from './afterwards.js';
 
 export const SHADOW_RESULTS = ['agree', 'disagree', 'error'] as const;
 export type ShadowResult = (typeof SHADOW_RESULTS)[number];
+
+/** What came of one copy. It is plain data. */
+export type Shadowed = { readonly id: string; readonly rows: number } & (
+  | { readonly differences: Differences; readonly ms: readonly [number, number] }
+  | { readonly failure: Pick<GatewayError, 'status' | 'message'> }
+);
 
 export interface ShadowOptions {
   readonly service: Service<UnboundRequest>;
   readonly sample: number;
   readonly tolerance: number;
+  /** Values and error texts, which may quote them, are passed on. */
+  readonly showsValues: boolean;
   readonly clock: Clock;
-  readonly random: () => number;
-  readonly onResult: (result: ShadowResult) => void;
+  readonly report: (shadowed: Shadowed) => void;
 }
 
-/** Once a caller has its answer, asks another model the same and reports whether the two agree. */
-export function shadow({ service, sample, tolerance, clock, random, onResult }: ShadowOptions): Layer<UnboundRequest> {
-  async function compare(unbound: UnboundRequest, context: Context, answer: InferResponse): Promise<void> {
-    if (unbound.operation === 'relay' || answer.relay?.stream || (await arrivedStateful(unbound))) return;
-    // The copy outlives its caller, under the other model's own deadline and queue limits.
-    const own = {
-      ...context,
-      cancellation: new Cancellation(),
-      memory: new Account(context.memory.budget),
-      deadline: Infinity,
-      trace: { requestId: randomUUID() },
-    };
-    try {
-      own.memory.take(unbound.size);
-      const other = await service({ ...unbound, streams: false, version: undefined, label: undefined }, own);
-      onResult(agree(answer, other, tolerance) ? 'agree' : 'disagree');
-    } finally {
-      own.memory.close();
-    }
-  }
-
-  return (next) => async (unbound, context) => {
-    const answer = await next(unbound, context);
-    if (random() < sample) clock.after(0, () => compare(unbound, context, answer).catch(() => onResult('error')));
-    return answer;
+/** Asks another model the same, under that model's own deadline and queue limits, and reports how the two differ. */
+export function shadow({ service, sample, tolerance, showsValues, clock, report }: ShadowOptions): Chore {
+  return {
+    sample,
+    async run({ unbound, context, trace, outcome, ms }) {
+      if (outcome instanceof GatewayError || (await arrivedStateful(unbound))) return;
+      const id = trace.requestId;
+      let rows = 1;
+      try {
+        context.memory.take(unbound.size);
+        const ours = outputsOf(outcome);
+        rows = commonRows(ours) || 1;
+        const startedAt = clock.now();
+        const copy = { ...unbound, streams: false, version: undefined, label: undefined };
+        const other = await service(copy, { ...context, trace: { requestId: randomUUID() } });
+        const times = [ms, clock.now() - startedAt] as const;
+        const all = differencesOf(ours, outputsOf(other), tolerance);
+        report({ id, rows, ms: times, differences: showsValues ? all : { ...all, values: undefined } });
+      } catch (error) {
+        const { status, code, message } = toGatewayError(error);
+        report({ id, rows, failure: { status, message: showsValues ? message : code } });
+      }
+    },
   };
 }

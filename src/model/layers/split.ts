@@ -3,6 +3,7 @@ import { sequenceIn, type UnboundRequest } from '../../core/inference.js';
 import type { Service } from '../../core/service.js';
 
 export interface Share {
+  readonly name: string;
   readonly weight: number;
   readonly service: Service<UnboundRequest>;
 }
@@ -17,10 +18,13 @@ export function split(
   return async (unbound, context) => {
     const sticky = (await sequenceIn(unbound)) ?? (stickyHeader && context.header(stickyHeader));
     let point = total * (sticky ? createHash('sha256').update(sticky).digest().readUInt32BE() / 2 ** 32 : random());
-    const share = shares.find(({ weight }) => {
-      point -= weight;
-      return point < 0;
-    });
-    return (share ?? shares.at(-1)!).service(unbound, context);
+    const share =
+      shares.find(({ weight }) => {
+        point -= weight;
+        return point < 0;
+      }) ?? shares.at(-1)!;
+    // Already here, so that a full queue counts against the side that has it.
+    context.trace.servedBy = share.name;
+    return share.service(unbound, context);
   };
 }

@@ -1,5 +1,4 @@
-import type { Datatype } from '../../core/datatype.js';
-import { isFloat } from '../../core/datatype.js';
+import { commonDatatype } from '../../core/datatype.js';
 import type { InputSpec, OutputSpec, Signature } from '../../core/signature.js';
 import { isColumn } from '../../core/table.js';
 import { UNNAMED_OUTPUT } from '../binding/outputs.js';
@@ -35,14 +34,6 @@ export function inputSpecIn({ inputs, anyName }: Signature, name: string, isOnly
 
 export function outputSpecIn({ outputs }: Signature, name: string): OutputSpec | undefined {
   return outputs.find((spec) => (spec.name || UNNAMED_OUTPUT) === name);
-}
-
-/** The narrowest of INT64 and FP64 that takes them all, unless they are alike. Undefined where text meets numbers. */
-export function commonDatatype(datatypes: readonly (Datatype | undefined)[]): Datatype | undefined {
-  const [first, ...others] = new Set(datatypes.filter((datatype) => datatype !== undefined));
-  if (others.length === 0) return first;
-  const all = [first!, ...others];
-  return all.includes('BYTES') ? undefined : all.some(isFloat) ? 'FP64' : 'INT64';
 }
 
 /** Empty where a step takes whatever the caller sends. */

@@ -1,13 +1,12 @@
 import { cast, emptyValue, store } from '../../core/cast.js';
 import type { Datatype } from '../../core/datatype.js';
-import { allocate } from '../../core/datatype.js';
+import { allocate, commonDatatype } from '../../core/datatype.js';
 import { GatewayError } from '../../core/errors.js';
 import { concatRows, gather } from '../../core/rows.js';
 import type { TensorSpec } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import { elementCount, formatShape, JSON_ROWS } from '../../core/tensor.js';
 import { declaredRank } from '../binding/inputs.js';
-import { commonDatatype } from './signature.js';
 
 // The tensors within a pipeline, of which a step that chooses rows has only some.
 

@@ -1,5 +1,6 @@
 import type { Problem } from '../../config/problems.js';
 import { suggest } from '../../config/problems.js';
+import { commonDatatype } from '../../core/datatype.js';
 import { quote } from '../../core/errors.js';
 import type { InputSpec, OutputSpec, Signature, TensorSpec } from '../../core/signature.js';
 import { formatShape, shapesAgree } from '../../core/tensor.js';
@@ -11,7 +12,7 @@ import { conditionFlaw } from './condition.js';
 import type { Plan, Reference, Step } from './plan.js';
 import { referencesOf } from './plan.js';
 import type { SignatureOf } from './signature.js';
-import { commonDatatype, inputSpecIn, outputSpecIn, Specs } from './signature.js';
+import { inputSpecIn, outputSpecIn, Specs } from './signature.js';
 
 /** What is wrong with a pipeline, as far as its steps' signatures show. Paths start below `pipeline`. */
 export function wiringProblems(plan: Plan, signatureOf: SignatureOf, inputs: readonly InputSpec[]): Problem[] {

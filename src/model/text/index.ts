@@ -18,7 +18,14 @@ import { Tokenizer } from './tokenizer.js';
 export function textModel(recipe: TextRecipe, backend: Face, upstream: Upstream, { clock, log }: Environment): Face {
   const { name, settings, traits, signatures } = backend.binding;
   const tokenizer = atLoad(name, () => new Tokenizer(recipe), 'tokenizer.json cannot be read: ');
-  if (traits.takesText) return { ...backend, layer: countTokens(recipe, tokenizer) };
+  if (traits.takesText) {
+    atLoad(name, () => {
+      const { from: _from, task: _task, truncate, ...rest } = settings.text || { truncate: true };
+      const [key] = truncate ? Object.keys(rest) : ['truncate'];
+      if (key) throw new Error(`its server prepares texts itself, so \`text.${key}\` cannot be honoured; remove it`);
+    });
+    return { ...backend, layer: countTokens({ ...recipe, prompt: '' }, tokenizer) };
+  }
 
   const { batching } = settings;
   atLoad(name, () => {
@@ -27,7 +34,10 @@ export function textModel(recipe: TextRecipe, backend: Face, upstream: Upstream,
     const { isPooled } = wiringOf(mergeSignature(settings, upstream.signature), recipe);
     if (recipe.task !== 'embed' || recipe.pooling || isPooled) return;
     const guess = `${recipe.usualPooling} pooling${recipe.normalize ? '' : ' without normalizing'}`;
-    log.warn({ model: name }, `the folder has no modules.json, so ${guess} is used; \`text\` can say otherwise`);
+    log.warn(
+      { model: name },
+      `the folder has no modules.json, so ${guess} is used, on up to ${recipe.maxTokens} tokens; \`text\` can say otherwise`,
+    );
   });
   // The keys that describe tensors are about the backend's, and those that rank scores about the answer.
   const inner = { ...settings, topK: undefined, sigmoid: false, defaultOutputs: undefined };

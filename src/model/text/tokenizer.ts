@@ -93,7 +93,8 @@ export class Tokenizer {
   }
 
   /** The ids of each text; of a long one, at least as many as can be kept. */
-  async #split(texts: readonly string[], side: Reading['side']): Promise<number[][]> {
+  async #split(given: readonly string[], side: Reading['side']): Promise<number[][]> {
+    const texts = this.recipe.trims ? given.map((text) => text.trim()) : given;
     const enough = this.recipe.maxTokens + SPARE_TOKENS;
     const done = new Map<string, number[]>();
     for (let limit = CHARACTERS_PER_TOKEN * enough, rest = [...new Set(texts)]; rest.length > 0; limit *= 4) {

@@ -1,3 +1,4 @@
+import { objectAt, without } from '../../codecs/json/fields.js';
 import { nested } from '../../codecs/json/from-tensor.js';
 import { badRequest } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
@@ -6,7 +7,6 @@ import type { Tensor } from '../../core/tensor.js';
 import type { Frontend, RoutedMessage } from '../http.js';
 import { signatureOf } from '../shared/handlers/conventions.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
-import { objectAt, without } from '../shared/json/fields.js';
 import { readRows } from '../shared/json/instances.js';
 import { namedColumns, readData } from '../shared/messages/seldon-data.js';
 import { readTensors, splitBody } from '../shared/v2/tensors.js';
@@ -14,6 +14,9 @@ import { readTensors, splitBody } from '../shared/v2/tensors.js';
 /** The endpoint that MLServer's alibi-detect runtime had before 1.1: a body of any of three protocols, at the root. */
 export const alibiDetectFrontend: Frontend = {
   routes: [{ methods: ['POST'], path: '/', operation: 'predict' }],
+
+  // Under this key it takes only V2's tensors.
+  claim: ({ body }) => (/"inputs"\s*:\s*("|\{|\[\s*")/.test(body.toString('latin1', 0, 4096)) ? 'unlikely' : undefined),
 
   decode(routed) {
     const body = splitBody(routed.message);

@@ -3,6 +3,7 @@ import { writeNpy } from '../../codecs/arrays/npy.js';
 import { writeNpz } from '../../codecs/arrays/npz.js';
 import { looksLikeHeader } from '../../codecs/csv/read.js';
 import { writeCsv } from '../../codecs/csv.js';
+import { dig } from '../../codecs/json/fields.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
 import type { Room } from '../../core/memory/budget.js';
@@ -23,7 +24,6 @@ import {
 } from '../shared/handlers/negotiation.js';
 import { bodyTypeOf, uploadFormOf } from '../shared/handlers/uploads.js';
 import { failureOf, jsonOf } from '../shared/http/failure.js';
-import { dig } from '../shared/json/fields.js';
 import { asMatrix, asTable } from '../shared/json/tables.js';
 import { NDLIST, NPZ, readArrayFile, sniffArrays } from './arrays.js';
 

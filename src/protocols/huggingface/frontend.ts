@@ -1,6 +1,7 @@
 import { sniffFormat } from '../../codecs/image/file.js';
 import { imageLayoutOf } from '../../codecs/image/layout.js';
 import { decodeBase64 } from '../../codecs/json/base64.js';
+import { booleanAt, countAt, dig, field, objectAt, stringAt } from '../../codecs/json/fields.js';
 import { nested, rowOf } from '../../codecs/json/from-tensor.js';
 import { attempt, badRequest, GatewayError } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
@@ -9,7 +10,6 @@ import type { Signature } from '../../core/signature.js';
 import type { Frontend } from '../http.js';
 import { readDocument } from '../shared/handlers/documents.js';
 import { plainError } from '../shared/http/messages.js';
-import { booleanAt, countAt, dig, field, objectAt, stringAt } from '../shared/json/fields.js';
 import { rankedLabels, similarityPayload, vectorsIn } from '../shared/text/answers.js';
 import { activationAt, readingOptions } from '../shared/text/options.js';
 import type { TextPayload } from '../shared/text/requests.js';

@@ -9,6 +9,7 @@ import { GatewayError, messageOf, quote, quoteAll } from '../../core/errors.js';
 import type { TensorSpec } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Load } from '../local.js';
+import { identityOf } from '../shared/identity.js';
 import type { ModuleContext, ModuleFunction, ModuleTensor } from '../shared/module-api.js';
 import { describe, tensorOf } from './values.js';
 
@@ -29,10 +30,13 @@ export const load: Load<string> = async (path) => {
   if (!data) throw new Error(error.issues.map((issue) => `${issue.path.join('.')}: ${issue.message}`).join('; '));
   const { default: infer, inputs, outputs } = data;
 
+  const files = [...importsOf(path)];
+
   return {
     signature: { inputs, outputs, anyName: true, platform: 'javascript' },
     warnings: [],
-    files: [...importsOf(path)],
+    files,
+    identity: await identityOf(files),
     async run(tensors, _wanted, callModel) {
       const call: ModuleContext['call'] = async (model, given) =>
         byName(await callModel(String(model), tensorsOf(given, [], `gave ${describe(model)}`)));

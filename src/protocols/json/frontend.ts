@@ -1,3 +1,4 @@
+import { dig, without } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { attempt, badRequest } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
@@ -7,7 +8,6 @@ import type { Frontend, RoutedMessage } from '../http.js';
 import { fieldsOf } from '../shared/examples/layouts.js';
 import { signatureOf } from '../shared/handlers/conventions.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
-import { dig, without } from '../shared/json/fields.js';
 import { readRows, writeColumns, writeRows } from '../shared/json/instances.js';
 
 /** Other query pairs, such as a cache buster, are passed over. */

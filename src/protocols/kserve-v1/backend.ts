@@ -1,3 +1,4 @@
+import { without } from '../../codecs/json/fields.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
@@ -7,7 +8,6 @@ import { opaqueOutput } from '../shared/handlers/documents.js';
 import { inOrder } from '../shared/handlers/negotiation.js';
 import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
-import { without } from '../shared/json/fields.js';
 import { writeRows } from '../shared/json/instances.js';
 import { asMatrix } from '../shared/json/tables.js';
 import { isCloudEvent } from './events.js';

@@ -1,10 +1,10 @@
+import { objectAt, optional, without } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import { isList, isObject } from '../../core/json.js';
 import type { Frontend } from '../http.js';
 import { leniently } from '../shared/handlers/conventions.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
-import { objectAt, optional, without } from '../shared/json/fields.js';
 import { readRows, writePredictions, writeRowwise } from '../shared/json/instances.js';
 import { isCloudEvent } from './events.js';
 

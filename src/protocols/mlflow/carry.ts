@@ -1,3 +1,4 @@
+import { dig } from '../../codecs/json/fields.js';
 import { layoutOf } from '../../codecs/json/layout.js';
 import { PackedNumbers } from '../../codecs/json/packed.js';
 import { columnsOf, fieldsOf } from '../../codecs/json/pivot.js';
@@ -19,7 +20,6 @@ import { columnsAt } from '../shared/carry/envelope.js';
 import type { Kinds } from '../shared/carry/kinds.js';
 import { carryCsv, carryJson, isWorthCarrying, plainJson } from '../shared/carry/request.js';
 import { CSV } from '../shared/handlers/negotiation.js';
-import { dig } from '../shared/json/fields.js';
 
 /** The body's rows, and whether they become a pandas frame, in which each column is typed by itself. */
 interface Rows {

@@ -1,4 +1,5 @@
 import { readCsv } from '../../codecs/csv.js';
+import { listAt, optional } from '../../codecs/json/fields.js';
 import { nested, records, rowLists } from '../../codecs/json/from-tensor.js';
 import { inferTensor, jsonRows, pivotRecords } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
@@ -6,7 +7,6 @@ import { badRequest, quote, unreadable } from '../../core/errors.js';
 import type { InferRequest, Payload } from '../../core/inference.js';
 import { isList, isObject, type Json, JsonNumber, type JsonObject } from '../../core/json.js';
 import { splitColumns } from '../../core/table.js';
-import { listAt, optional } from '../shared/json/fields.js';
 import { readColumns, readRows, withNames, writeColumns, writeRows } from '../shared/json/instances.js';
 import { asTable } from '../shared/json/tables.js';
 

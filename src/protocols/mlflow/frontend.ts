@@ -1,18 +1,21 @@
 import { looksLikeHeader } from '../../codecs/csv/read.js';
+import { objectAt, optional } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import type { Writable } from '../../codecs/json/write.js';
 import { attempt, badRequest, type GatewayError, quote, unreadable } from '../../core/errors.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { isList, isObject, type Json } from '../../core/json.js';
+import type { Room } from '../../core/memory/budget.js';
 import { type HttpReply, type HttpRequest, mediaTypeOf } from '../../core/message.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { jsonReply, typedReply } from '../shared/http/messages.js';
-import { objectAt, optional } from '../shared/json/fields.js';
 import { writePredictions } from '../shared/json/instances.js';
 import { readCsvTable, readRecords, readSplit, readTensorInput } from './frames.js';
 
 const NUMPY_SPLIT = 'application/json-numpy-split';
 const PARQUET = 'application/vnd.apache.parquet';
+/** SageMaker's name for it. */
+const OLD_PARQUET = 'application/x-parquet';
 
 const ping = ({ accepting }: Lookup): HttpReply => typedReply('application/json', '\n', accepting ? 200 : 503);
 
@@ -47,9 +50,10 @@ export const mlflowFrontend: Frontend = {
     return isObject(body) && ['dataframe_split', 'dataframe_records', 'params'].some((key) => body.has(key));
   },
 
-  decode({ message }) {
+  decode({ message, room }) {
+    if ([PARQUET, OLD_PARQUET].includes(typeOf(message))) return readParquetTable(message.body, room);
     if (typeOf(message) === 'text/csv') return { ignoreExtraInputs: true, ...readCsvTable(message.body) };
-    requireJson(message, 'application/json or text/csv');
+    requireJson(message, `application/json, text/csv or ${PARQUET}`);
     if (formatOf(message) !== undefined) {
       throw unreadable('a Content-Type with a format is MLflow 1.x; use an mlflow1 mount', 'unsupported_media');
     }
@@ -89,6 +93,11 @@ export const mlflow1Frontend: Frontend = {
   encode: (response) => jsonReply(predictions(response)),
   error,
 };
+
+async function readParquetTable(body: Buffer, room: Room): Promise<Payload> {
+  const { readParquet } = await import('../../codecs/parquet/read.js');
+  return { inputs: await readParquet(body, room), table: 'ordered', ignoreExtraInputs: true };
+}
 
 function readKey(key: 'dataframe_split' | 'dataframe_records' | 'instances' | 'inputs', value: Json): Payload {
   if (key === 'dataframe_split') return { form: key, ...readSplit(objectAt(value, quote(key)), quote(key)) };
@@ -142,8 +151,7 @@ function isJsonByMistake(message: HttpRequest): boolean {
 function requireJson(message: HttpRequest, types: string): void {
   const type = typeOf(message);
   if (type === 'application/json' || isJsonByMistake(message)) return;
-  const reason = type === PARQUET ? 'Parquet needs an MLflow backend' : `the Content-Type is ${quote(type)}`;
-  throw unreadable(`${reason}; send ${types}`, 'unsupported_media');
+  throw unreadable(`the Content-Type is ${quote(type)}; send ${types}`, 'unsupported_media');
 }
 
 function predictions(response: InferResponse): Writable {

@@ -36,7 +36,7 @@ export const mlflow = {
   name: 'mlflow',
   title: 'MLflow',
   callers: {
-    summary: 'JSON and CSV; `/ping`, `/health`, `/version`; Parquet is relayed',
+    summary: 'JSON, CSV and Parquet; `/ping`, `/health`, `/version`',
     http: mlflowFrontend,
     example: {
       path: () => '/invocations',

@@ -1,9 +1,9 @@
+import { booleanAt, field, integerAt, stringAt } from '../../codecs/json/fields.js';
 import { nested, rowOf } from '../../codecs/json/from-tensor.js';
 import { badRequest } from '../../core/errors.js';
 import { itemsOf } from '../../core/json.js';
 import type { Frontend } from '../http.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
-import { booleanAt, field, integerAt, stringAt } from '../shared/json/fields.js';
 import { matrixIn, requireTask, vectorsIn } from '../shared/text/answers.js';
 import type { TextPayload } from '../shared/text/requests.js';
 import { bodyOf, ofTexts, TEXT_FRONTEND, textsAt } from '../shared/text/requests.js';

@@ -6,6 +6,7 @@ import type * as Ort from 'onnxruntime-node';
 import { badRequest, messageOf, quote, quoteAll } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Load } from '../local.js';
+import { identityOf } from '../shared/identity.js';
 import type { OnnxSettings, OnnxSetup } from './backend.js';
 import { runFailure, withoutSourcePaths } from './errors.js';
 import { externalFilesOf } from './facts.js';
@@ -70,7 +71,8 @@ export const load: Load<OnnxSetup> = async ({ settings, bytes }) => {
     await plain.release();
   }
 
-  return { signature, warnings, files: locations.map((location) => join(folder, location)), run, close };
+  const files = locations.map((location) => join(folder, location));
+  return { signature, warnings, files, identity: await identityOf([bytes, ...files]), run, close };
 };
 
 /** The runtime follows no link to a file of weights, and a Hugging Face cache has nothing else. Those are read here. */

@@ -1,4 +1,5 @@
 import { decodeBase64 } from '../../codecs/json/base64.js';
+import { dig, listAt } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { readTensor } from '../../codecs/json/read-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
@@ -10,7 +11,6 @@ import type { Tensor } from '../../core/tensor.js';
 import { sameShape } from '../../core/tensor.js';
 import type { Backend } from '../http.js';
 import { isEventStream, jsonMessage } from '../shared/http/messages.js';
-import { dig, listAt } from '../shared/json/fields.js';
 import { byIndex } from '../shared/text/answers.js';
 import { optionsIn, refuseOptions, TEXT_HINTS } from '../shared/text/options.js';
 import { textsIn, withModel } from '../shared/text/requests.js';
@@ -30,7 +30,8 @@ export function openaiBackend({ maxRows }: { readonly maxRows: number }): Backen
     path: ({ operation, relay }) => (operation === 'relay' ? relay!.path.replace(/^\/v1|\/$/g, '') : '/embeddings'),
 
     encode(request) {
-      refuseOptions('openai', { ...optionsIn(request.parameters), normalize: undefined });
+      // A caller of this protocol has its options among the extras, which go on as they are.
+      if (!request.extras) refuseOptions('openai', { ...optionsIn(request.parameters), normalize: undefined });
       const own = { model: request.model, input: textsIn(request), encoding_format: 'base64' };
       return jsonMessage(new Map<string, Writable>([...Object.entries(own), ...(request.extras ?? [])]));
     },

@@ -1,12 +1,14 @@
+import { booleanAt, countAt, field, oneOf, stringAt, without } from '../../codecs/json/fields.js';
 import { rowOf } from '../../codecs/json/from-tensor.js';
 import { cast } from '../../core/cast.js';
 import type { ModelView } from '../../core/catalog.js';
+import { attempt } from '../../core/errors.js';
 import { rawOf } from '../../core/raw.js';
 import { sliceRows } from '../../core/rows.js';
 import type { Frontend } from '../http.js';
 import { jsonReply } from '../shared/http/messages.js';
-import { countAt, field, oneOf, stringAt, without } from '../shared/json/fields.js';
 import { requireTask, vectorsIn } from '../shared/text/answers.js';
+import { readingOptions } from '../shared/text/options.js';
 import type { TextPayload } from '../shared/text/requests.js';
 import { bodyOf, ofTexts, TEXT_FRONTEND, textsAt } from '../shared/text/requests.js';
 
@@ -44,6 +46,8 @@ export const openaiFrontend: Frontend = {
     const isBase64 = field(body, 'encoding_format', oneOf('float', 'base64')) === 'base64';
     const dimensions = field(body, 'dimensions', countAt);
     const model = field(body, 'model', stringAt) ?? routed.model.name;
+    // These are no part of the protocol, and other servers give the same names other types.
+    const options = attempt(() => ({ normalize: field(body, 'normalize', booleanAt), ...readingOptions(body) }));
     await requireTask(routed, 'embed');
     return {
       extras: without(body, ...READ_HERE),
@@ -58,7 +62,7 @@ export const openaiFrontend: Frontend = {
         const { tokens = 0 } = response;
         return { object: 'list', data, model, usage: { prompt_tokens: tokens, total_tokens: tokens } };
       },
-      ...ofTexts(texts),
+      ...ofTexts(texts, options),
     };
   },
 

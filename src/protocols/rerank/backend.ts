@@ -1,8 +1,8 @@
+import { dig, listAt } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import type { Writable } from '../../codecs/json/write.js';
 import type { Backend } from '../http.js';
 import { jsonMessage } from '../shared/http/messages.js';
-import { dig, listAt } from '../shared/json/fields.js';
 import { scoresInOrder } from '../shared/text/answers.js';
 import { optionsIn, refuseOptions, TEXT_HINTS } from '../shared/text/options.js';
 import { ONE_QUERY, queryIn, textsIn, withModel } from '../shared/text/requests.js';

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { booleanAt, countAt, field, listAt, stringAt, without } from '../../codecs/json/fields.js';
 import type { Writable } from '../../codecs/json/write.js';
 import { unreadable } from '../../core/errors.js';
 import type { Json } from '../../core/json.js';
 import { isObject } from '../../core/json.js';
 import type { Frontend } from '../http.js';
 import { jsonReply } from '../shared/http/messages.js';
-import { booleanAt, countAt, field, listAt, stringAt, without } from '../shared/json/fields.js';
 import { rankedTexts, requireTask } from '../shared/text/answers.js';
 import type { TextOptions } from '../shared/text/options.js';
 import type { TextPayload } from '../shared/text/requests.js';

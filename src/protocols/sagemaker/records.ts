@@ -1,3 +1,4 @@
+import { dig } from '../../codecs/json/fields.js';
 import type { ViewOptions } from '../../codecs/json/from-tensor.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
@@ -7,7 +8,6 @@ import { isList, isObject, type Json } from '../../core/json.js';
 import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import type { Tensor } from '../../core/tensor.js';
 import { writeRowList } from '../shared/handlers/json-forms.js';
-import { dig } from '../shared/json/fields.js';
 
 export const JSON_LINES = 'application/jsonlines';
 export const JSON_LINES_TYPES = [JSON_LINES, 'application/jsonl', 'application/x-jsonlines', 'application/x-ndjson'];

@@ -1,9 +1,9 @@
+import { dig } from '../../codecs/json/fields.js';
 import { typeRows } from '../../codecs/json/type-rows.js';
 import type { Writable } from '../../codecs/json/write.js';
 import type { InferResponse, Payload } from '../../core/inference.js';
 import { isObject } from '../../core/json.js';
 import { JSON_ROWS } from '../../core/tensor.js';
-import { dig } from '../shared/json/fields.js';
 import { writePredictions } from '../shared/json/instances.js';
 import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';
 

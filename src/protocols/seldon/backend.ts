@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { dig, objectAt, optional, stringAt, without } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { decodeBase64, jsonRows } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
@@ -17,7 +18,6 @@ import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { failureOf, jsonOf, upstreamError } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
-import { dig, objectAt, optional, stringAt, without } from '../shared/json/fields.js';
 import { readPredictions, writeColumns } from '../shared/json/instances.js';
 import { readData } from '../shared/messages/seldon-data.js';
 import { DATA_FORMS, fitsData, ITEM_FORMS, writeData, writeItem } from './message.js';

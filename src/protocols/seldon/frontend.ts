@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import querystring from 'node:querystring';
 import { isForm, readForm } from '../../codecs/form.js';
+import { objectAt, optional, stringAt, without } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, GatewayError, unreadable } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
@@ -8,7 +9,6 @@ import type { HttpRequest } from '../../core/message.js';
 import type { Signature } from '../../core/signature.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { emptyReply, jsonReply, typedReply } from '../shared/http/messages.js';
-import { objectAt, optional, stringAt, without } from '../shared/json/fields.js';
 import { modelMetadata } from '../shared/v2/model.js';
 import { writeAnswer, writeMeta } from './answer.js';
 import { readPayload } from './message.js';

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { listAt, objectAt, optional, stringAt } from '../../codecs/json/fields.js';
 import { flat, nested, rowLists } from '../../codecs/json/from-tensor.js';
 import { decodeBase64 } from '../../codecs/json/to-tensor.js';
 import type { Writable } from '../../codecs/json/write.js';
@@ -8,7 +9,6 @@ import type { JsonObject } from '../../core/json.js';
 import type { Room } from '../../core/memory/budget.js';
 import { isColumn, stackIfExact } from '../../core/table.js';
 import { BINARY, documentTensor, JSON_ROWS, type Tensor } from '../../core/tensor.js';
-import { listAt, objectAt, optional, stringAt } from '../shared/json/fields.js';
 import { readItem, requireRows, writeColumns } from '../shared/json/instances.js';
 import { type DataForm, namedColumns, readData, writeTfTensor } from '../shared/messages/seldon-data.js';
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { dig, listAt } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { readTensor } from '../../codecs/json/read-tensor.js';
 import { badReply } from '../../core/errors.js';
@@ -11,7 +12,6 @@ import type { Tensor } from '../../core/tensor.js';
 import type { Backend } from '../http.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
-import { dig, listAt } from '../shared/json/fields.js';
 import { scoresInOrder } from '../shared/text/answers.js';
 import { optionsIn, refuseOptions, TEXT_HINTS } from '../shared/text/options.js';
 import { ONE_QUERY, queryIn, textsIn } from '../shared/text/requests.js';

@@ -1,3 +1,4 @@
+import { booleanAt, countAt, field, objectAt, stringAt } from '../../codecs/json/fields.js';
 import { nested } from '../../codecs/json/from-tensor.js';
 import { unreadable } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
@@ -6,7 +7,6 @@ import type { HttpReply } from '../../core/message.js';
 import { VERSION } from '../../core/version.js';
 import type { Frontend, Lookup, Route, RoutedMessage } from '../http.js';
 import { emptyReply, jsonReply } from '../shared/http/messages.js';
-import { booleanAt, countAt, field, objectAt, stringAt } from '../shared/json/fields.js';
 import { rankedLabels, rankedTexts, requireTask, similarityPayload, vectorsIn } from '../shared/text/answers.js';
 import { readingOptions } from '../shared/text/options.js';
 import type { TextPayload } from '../shared/text/requests.js';

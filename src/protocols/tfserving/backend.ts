@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { objectAt } from '../../codecs/json/fields.js';
 import { layoutOf } from '../../codecs/json/layout.js';
 import { fieldsOf } from '../../codecs/json/pivot.js';
 import { isB64, jsonRows } from '../../codecs/json/to-tensor.js';
@@ -16,7 +17,6 @@ import { carrying, carryJson, plainJson } from '../shared/carry/request.js';
 import { failureOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
-import { objectAt } from '../shared/json/fields.js';
 import { writeColumns, writeRows } from '../shared/json/instances.js';
 import { parseTfJson } from './json.js';
 import { byKey, toSignature } from './signature.js';

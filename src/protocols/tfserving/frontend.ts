@@ -1,8 +1,8 @@
+import { objectAt, optional, stringAt } from '../../codecs/json/fields.js';
 import { badRequest, unreadable } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Frontend, Lookup, Route } from '../http.js';
 import { jsonReply, plainError } from '../shared/http/messages.js';
-import { objectAt, optional, stringAt } from '../shared/json/fields.js';
 import { readColumns, readRows, requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
 import { parseTfJson } from './json.js';
 import { signatureNameOf, toSignatureDefs } from './signature.js';

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { dig } from '../../codecs/json/fields.js';
 import { jsonRows } from '../../codecs/json/to-tensor.js';
 import type { GatewayError } from '../../core/errors.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
@@ -14,7 +15,6 @@ import { bytesOptionOf, isNamed } from '../shared/handlers/json-forms.js';
 import { bodyTypeOf, uploadFormOf, writeParts, writeRaw } from '../shared/handlers/uploads.js';
 import { failureOf, jsonOf } from '../shared/http/failure.js';
 import { jsonMessage } from '../shared/http/messages.js';
-import { dig } from '../shared/json/fields.js';
 import { requireRows, writeColumns, writeRows } from '../shared/json/instances.js';
 import { backendPath, extraSegments } from './paths.js';
 

@@ -1,5 +1,6 @@
 import { basename } from 'node:path/posix';
 import { z } from 'zod';
+import { labelAt, objectAt, optional } from '../../codecs/json/fields.js';
 import { writeJson } from '../../codecs/json/write.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest } from '../../core/errors.js';
@@ -11,7 +12,6 @@ import type { Backend } from '../http.js';
 import { failureOf } from '../shared/http/failure.js';
 import { isEventStream } from '../shared/http/messages.js';
 import { readMetadata } from '../shared/http/metadata.js';
-import { labelAt, objectAt, optional } from '../shared/json/fields.js';
 import { toResponse, wireInputs, wireParameters, withParameter } from '../shared/v2/payload.js';
 import { isKserve, isMlserver, offersBinary } from '../shared/v2/servers.js';
 import { JSON_LENGTH_HEADER, readTensors, splitBody } from '../shared/v2/tensors.js';

@@ -1,3 +1,4 @@
+import { dig, listAt, objectAt, optional, stringAt, without } from '../../codecs/json/fields.js';
 import { parseJson } from '../../codecs/json/read.js';
 import type { ControlOrder, ServedModel } from '../../core/catalog.js';
 import { isFloat } from '../../core/datatype.js';
@@ -10,7 +11,6 @@ import type { Selector } from '../../core/signature.js';
 import { BINARY, documentTensor, type Tensor } from '../../core/tensor.js';
 import type { Frontend, Lookup, Route, RoutedMessage } from '../http.js';
 import { emptyReply, jsonReply, plainError } from '../shared/http/messages.js';
-import { dig, listAt, objectAt, optional, stringAt, without } from '../shared/json/fields.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
 import { JSON_LENGTH_HEADER, readTensors, refuseSharedMemory, splitBody } from '../shared/v2/tensors.js';
 import { writeBody } from './body.js';

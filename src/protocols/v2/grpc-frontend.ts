@@ -1,3 +1,4 @@
+import { without } from '../../codecs/json/fields.js';
 import type { ControlOrder, ModelView } from '../../core/catalog.js';
 import type { InferResponse } from '../../core/inference.js';
 import { rawOf } from '../../core/raw.js';
@@ -5,7 +6,6 @@ import type { Selector, Signature } from '../../core/signature.js';
 import { labelOf } from '../../core/tensor.js';
 import type { GrpcFrontend, GrpcLookup, InferenceMethod, StreamMethod } from '../grpc.js';
 import { lookupMethod } from '../grpc.js';
-import { without } from '../shared/json/fields.js';
 import { modelMetadata, type TensorMetadata } from '../shared/v2/model.js';
 import { toPayload, wireParameters } from '../shared/v2/payload.js';
 import { isKserve, isMlserver } from '../shared/v2/servers.js';

@@ -23,7 +23,12 @@ export const SERVER_METADATA = {
 
 /** A model's metadata, with MLServer's mark for one whose inputs are the columns of a table. */
 export function markedMetadata(model: ModelView, signature: Signature) {
-  return { ...modelMetadata(model, signature), parameters: signature.table ? { content_type: 'pd' } : undefined };
+  const { identity } = model;
+  return {
+    ...modelMetadata(model, signature),
+    parameters: signature.table ? { content_type: 'pd' } : undefined,
+    properties: identity === undefined ? undefined : { identity },
+  };
 }
 
 type ConfigType = `TYPE_${NumericDatatype | 'STRING'}`;

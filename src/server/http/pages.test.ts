@@ -10,8 +10,12 @@ const draft = (entry, protocol = 'v2') => ({ protocol, base: 'http://127.0.0.1:1
 function start() {
   return startGateway({
     backends: { b: { type: 'onnx', path: 'test/fixtures/onnx/double.onnx' } },
-    models: { [MINE]: { backend: 'b', batching: true, fallback: 'hidden' }, hidden: { backend: 'b' } },
-    auth: { keys: [{ key: 'limited', models: [MINE] }] },
+    models: {
+      [MINE]: { backend: 'b', batching: true, fallback: 'hidden', shadow: { model: 'twin' } },
+      twin: { backend: 'b' },
+      hidden: { backend: 'b' },
+    },
+    auth: { keys: [{ key: 'limited', models: [MINE, 'twin'] }] },
     server: { maxBodySize: '1KiB' },
   });
 }

@@ -10,7 +10,7 @@ import { detailOf } from '../../console/detail.js';
 import { ifPrompt, profileOf } from '../../console/examples/profile.js';
 import { openApiDocument } from '../../console/openapi/document.js';
 import { statsOf } from '../../console/stats.js';
-import { GatewayError } from '../../core/errors.js';
+import { GatewayError, quote } from '../../core/errors.js';
 import { requestIntake } from '../../core/memory/intake.js';
 import type { HttpReply } from '../../core/message.js';
 import { VERSION } from '../../core/version.js';
@@ -76,6 +76,15 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   app.get(
     '/ui/api/models/:model',
     guarded(async (call, c) => JSON.stringify(await detailOf(call.model(c.req.param('model')!), call))),
+  );
+  app.get(
+    '/ui/api/models/:model/shadow',
+    guarded(async (call, c) => {
+      const { name, settings, records } = call.model(c.req.param('model')!);
+      if (!settings.shadow) throw new GatewayError('not_found', `${quote(name)} has no shadow`);
+      call.model(settings.shadow.model);
+      return JSON.stringify(records!.shadow!.summary());
+    }),
   );
   app.post(
     '/ui/api/models/:model/request',

@@ -4,6 +4,7 @@ import type { FileSnapshot } from '../../core/files.js';
 import type { Parcel, Receipt } from '../../core/replica.js';
 import type { Context, Trace } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
+import type { Entry } from '../../model/records/index.js';
 import type { Outcome, Status } from '../../runtime/call.js';
 import type { Task } from './task.js';
 
@@ -23,8 +24,16 @@ export interface Shared {
   readonly wanted: Int32Array;
 }
 
+/** What a deployment's twin is built from. */
+export interface Blueprint {
+  readonly settings: Settings;
+  readonly files: FileSnapshot;
+  /** By backend. */
+  readonly identities: Readonly<Record<string, string | undefined>>;
+}
+
 export type ThreadCalls = {
-  open(deployment: number, settings: Settings, files: FileSnapshot): void;
+  open(deployment: number, blueprint: Blueprint): void;
   retire(deployment: number): void;
   serve(deployment: number, id: number, task: Task, trace: Trace, maxMemory: number): Promise<Outcome<Status>>;
   cancel(id: number, reason: GatewayError): void;
@@ -45,6 +54,7 @@ export type MainCalls = {
   send(deployment: number, model: string, id: number, parcel: Parcel, errand: Errand): Promise<Receipt>;
   abort(id: number, reason: GatewayError): void;
   describe(deployment: number, backend: string, model: string, selector: Selector): Promise<Signature>;
+  record(deployment: number, model: string, entry: Entry): void;
   count(metric: string, labels: Readonly<Record<string, string>>, value: number): void;
   log(line: string): void;
 };

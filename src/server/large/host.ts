@@ -55,6 +55,7 @@ export class Host {
     abort: (id, reason) => this.#sends.get(id)?.cancel(reason),
     describe: (deployment, backend, model, selector) =>
       this.#deployment(deployment).upstreams.get(backend)!.replica.describe(model, selector),
+    record: (deployment, model, entry) => this.deployments.get(deployment)?.models.get(model)?.records?.take(entry),
     count: (name, labels, value) => {
       const metric = this.env.metrics[name as keyof Metrics] as Counter | Histogram;
       if (metric instanceof Counter) metric.inc(labels, value);

@@ -145,7 +145,9 @@ class Thread {
     const own = this.#nextId++;
     this.#numbers.set(deployment, own);
     this.#host.deployments.set(own, deployment);
-    this.#channel.tell('open', own, deployment.settings, deployment.files);
+    const { settings, files, upstreams } = deployment;
+    const identities = Object.fromEntries(Array.from(upstreams, ([name, { identity }]) => [name, identity]));
+    this.#channel.tell('open', own, { settings, files, identities });
     void deployment.ended.promise.then(() => {
       this.#host.deployments.delete(own);
       this.#channel.tell('retire', own);

@@ -2,9 +2,7 @@ import { systemResolver } from '../../backends/endpoint.js';
 import type { Environment } from '../../backends/environment.js';
 import { transportOf } from '../../backends/transport.js';
 import type { Upstream } from '../../backends/upstream.js';
-import type { Settings } from '../../config/schema.js';
 import { systemClock } from '../../core/clock.js';
-import type { FileSnapshot } from '../../core/files.js';
 import { pinFiles } from '../../core/files.js';
 import type { Budget } from '../../core/memory/budget.js';
 import { spend } from '../../core/memory/meter.js';
@@ -14,7 +12,7 @@ import { Deployment } from '../../runtime/deployment.js';
 import { createLog } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Channel } from '../channel.js';
-import type { MainCalls, ThreadCalls } from './calls.js';
+import type { Blueprint, MainCalls, ThreadCalls } from './calls.js';
 
 // A deployment on the thread for large requests. It has layers and codecs of its own, and asks the main thread for all
 // that a process has only once.
@@ -27,13 +25,13 @@ let nextId = 0;
 export async function twinOf(
   main: Main,
   deployment: number,
-  settings: Settings,
-  files: FileSnapshot,
+  { settings, files, identities }: Blueprint,
   budget: Budget,
 ): Promise<Deployment> {
   pinFiles(files);
   const upstreams = new Map<string, Upstream>();
   for (const [name, backend] of Object.entries(settings.backends)) {
+    const identity = identities[name];
     const { traits, speak } = await transportOf(backend);
     const describe: Replica['describe'] = (model, selector) => main.call('describe', deployment, name, model, selector);
     // Lookups stay on the main thread, and parcels go by way of a model's bounds.
@@ -43,6 +41,7 @@ export async function twinOf(
       traits,
       speak,
       replica,
+      identity,
       fingerprint: '',
       users: 0,
       isStale: () => false,
@@ -58,7 +57,10 @@ export async function twinOf(
     resolve: systemResolver,
     callModel: () => Promise.reject(new Error('local backends run on the main thread')),
   };
-  return Deployment.twin(settings, upstreams, env, (model) => boundsOver(main, deployment, model));
+  return Deployment.twin(settings, upstreams, env, (model) => ({
+    bounds: boundsOver(main, deployment, model),
+    take: (entry) => main.tell('record', deployment, model, entry),
+  }));
 }
 
 function boundsOver(main: Main, deployment: number, model: string): Bounds {

@@ -38,9 +38,9 @@ async function handlerOf(task: Task, deployment: Deployment): Promise<Handler<St
 }
 
 const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
-  open(id, settings, files) {
+  open(id, blueprint) {
     // One at a time, since each pins its own files.
-    const twin = lastOpened.then(() => twinOf(main, id, settings, files, budget));
+    const twin = lastOpened.then(() => twinOf(main, id, blueprint, budget));
     lastOpened = twin.catch(() => undefined);
     twins.set(id, twin);
   },

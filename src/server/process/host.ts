@@ -1,5 +1,6 @@
 import { collectDefaultMetrics } from 'prom-client';
 import type { Settings } from '../../config/schema.js';
+import { logIdentities } from '../../runtime/changes.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import { type Addresses, GatewayServer, type ServerOptions } from '../gateway.js';
@@ -28,6 +29,7 @@ const LISTEN_FAILURES: Readonly<Record<string, string>> = {
 export async function startHost(settings: Settings, options?: ServerOptions): Promise<Host> {
   const server = await GatewayServer.open(settings, options);
   const { log, metrics } = server.runtime.env;
+  logIdentities(server.runtime.deployment, undefined, log);
   collectDefaultMetrics({ register: metrics.registry });
   tuneHeap(server.runtime.env.budget);
   const addresses = await server.listen().catch((error: unknown) => {

@@ -1,11 +1,11 @@
 import { CLOSE_LIST, COMMA, OPEN_LIST } from '../../../codecs/json/ascii.js';
+import { dig } from '../../../codecs/json/fields.js';
 import { jsonRows } from '../../../codecs/json/json-rows.js';
 import type { Writable } from '../../../codecs/json/write.js';
 import { View, writeJson } from '../../../codecs/json/write.js';
 import type { Json } from '../../../core/json.js';
 import { isList, isObject } from '../../../core/json.js';
 import type { Tensor } from '../../../core/tensor.js';
-import { dig } from '../json/fields.js';
 
 /** The keys that lead to a value in a JSON document. */
 export type Keys = readonly string[];

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { dig } from '../../../codecs/json/fields.js';
 import { parseJson } from '../../../codecs/json/read.js';
 import { jsonText } from '../../../codecs/json/write.js';
 import { attempt } from '../../../core/errors.js';
@@ -10,7 +11,6 @@ import { commonRows } from '../../../core/rows.js';
 import type { Tensor } from '../../../core/tensor.js';
 import type { Backend } from '../../http.js';
 import { queryInputOf } from '../handlers/conventions.js';
-import { dig } from '../json/fields.js';
 import type { Keys } from './envelope.js';
 import { isWithin, listsIn, putTogether, takeApart } from './envelope.js';
 import { Kinds, kindOfText } from './kinds.js';

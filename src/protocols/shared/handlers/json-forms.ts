@@ -1,3 +1,4 @@
+import { objectAt, optional, without } from '../../../codecs/json/fields.js';
 import { rowLists, type ViewOptions } from '../../../codecs/json/from-tensor.js';
 import { jsonRows } from '../../../codecs/json/to-tensor.js';
 import type { Writable } from '../../../codecs/json/write.js';
@@ -10,7 +11,6 @@ import { BINARY, type Tensor } from '../../../core/tensor.js';
 import type { RoutedMessage } from '../../http.js';
 import { columnsAt } from '../carry/envelope.js';
 import { carryJson, plainJson } from '../carry/request.js';
-import { objectAt, optional, without } from '../json/fields.js';
 import {
   readColumns,
   readItem,

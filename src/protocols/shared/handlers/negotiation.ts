@@ -1,6 +1,7 @@
 import { chooseMediaType } from '../../../codecs/accept.js';
 import { writeNpy } from '../../../codecs/arrays/npy.js';
 import { readCsv } from '../../../codecs/csv.js';
+import { optional, stringAt } from '../../../codecs/json/fields.js';
 import { typeRows } from '../../../codecs/json/type-rows.js';
 import { attempt, badRequest, GatewayError, quoteAll } from '../../../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../../../core/inference.js';
@@ -10,7 +11,6 @@ import { JSON_ROWS, type Tensor } from '../../../core/tensor.js';
 import type { RoutedMessage } from '../../http.js';
 import { jsonOf } from '../http/failure.js';
 import { jsonMessage } from '../http/messages.js';
-import { optional, stringAt } from '../json/fields.js';
 import { isOneRow, signatureOf } from './conventions.js';
 import { opaqueOutput, writeDocument } from './documents.js';
 import { addAxis, asAnswerTo, dropAxis, hasBatchAxis, itemOf, readItemReply } from './items.js';

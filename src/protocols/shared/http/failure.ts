@@ -1,9 +1,9 @@
+import { dig } from '../../../codecs/json/fields.js';
 import { parseJson } from '../../../codecs/json/read.js';
 import { jsonText } from '../../../codecs/json/write.js';
 import { attempt, type ErrorCode, GatewayError } from '../../../core/errors.js';
 import type { Json } from '../../../core/json.js';
 import type { HttpReply } from '../../../core/message.js';
-import { dig } from '../json/fields.js';
 
 const CODES: Readonly<Record<number, ErrorCode>> = {
   400: 'bad_request',

@@ -1,3 +1,4 @@
+import { integerAt, listAt, objectAt, optional, shapeAt, stringAt } from '../../../codecs/json/fields.js';
 import { flat } from '../../../codecs/json/from-tensor.js';
 import { decodeBase64, inferTensor, readTensor } from '../../../codecs/json/to-tensor.js';
 import type { Writable } from '../../../codecs/json/write.js';
@@ -8,7 +9,6 @@ import type { Room } from '../../../core/memory/budget.js';
 import { rawOf } from '../../../core/raw.js';
 import { splitColumns } from '../../../core/table.js';
 import { JSON_ROWS, type Tensor, withShape } from '../../../core/tensor.js';
-import { integerAt, listAt, objectAt, optional, shapeAt, stringAt } from '../json/fields.js';
 import { readTensorProto, type TfType, tfTypeOf } from './tensor-proto.js';
 
 // The `data` field of a SeldonMessage, which alibi-detect's endpoint takes too.

@@ -1,3 +1,4 @@
+import { field, integerAt, objectAt, stringAt } from '../../../codecs/json/fields.js';
 import { flat, formatElement } from '../../../codecs/json/from-tensor.js';
 import { readTensor } from '../../../codecs/json/read-tensor.js';
 import type { Writable } from '../../../codecs/json/write.js';
@@ -13,7 +14,6 @@ import { stackIfExact } from '../../../core/table.js';
 import type { Tensor } from '../../../core/tensor.js';
 import { formatShape, labelOf, numberAt } from '../../../core/tensor.js';
 import type { RoutedMessage } from '../../http.js';
-import { field, integerAt, objectAt, stringAt } from '../json/fields.js';
 import type { TextOptions } from './options.js';
 import type { TextPayload } from './requests.js';
 import { ofTexts, textsAt } from './requests.js';

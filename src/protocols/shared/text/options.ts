@@ -1,10 +1,10 @@
+import { booleanAt, countAt, field, oneOf, stringAt } from '../../../codecs/json/fields.js';
 import { GatewayError } from '../../../core/errors.js';
 import type { JsonObject } from '../../../core/json.js';
 import { JsonNumber } from '../../../core/json.js';
 import type { Activation } from '../../../core/signature.js';
 import { ACTIVATIONS } from '../../../core/signature.js';
 import type { CallerTraits } from '../../descriptor.js';
-import { booleanAt, countAt, field, oneOf, stringAt } from '../json/fields.js';
 
 /** The request parameters that a text model takes, in any protocol. */
 export interface TextOptions {

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { objectAt, stringAt } from '../../../codecs/json/fields.js';
 import { parseJson } from '../../../codecs/json/read.js';
 import { stringUnder } from '../../../codecs/json/top-level.js';
 import type { Writable } from '../../../codecs/json/write.js';
@@ -15,7 +16,6 @@ import type { Tensor } from '../../../core/tensor.js';
 import { positionOf } from '../../../core/tensor.js';
 import type { Frontend } from '../../http.js';
 import { jsonReply } from '../http/messages.js';
-import { objectAt, stringAt } from '../json/fields.js';
 import type { TextOptions } from './options.js';
 import { asParameters } from './options.js';
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { dig } from '../../../codecs/json/fields.js';
 import type { ErrorCode, GatewayError } from '../../../core/errors.js';
 import type { Json } from '../../../core/json.js';
 import { JsonNumber } from '../../../core/json.js';
@@ -6,7 +7,6 @@ import type { HttpReply } from '../../../core/message.js';
 import type { Backend } from '../../http.js';
 import type { Probe } from '../../recognition.js';
 import { failureOf } from '../http/failure.js';
-import { dig } from '../json/fields.js';
 
 const modelList = z.object({
   object: z.literal('list'),

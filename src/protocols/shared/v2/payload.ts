@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
+import { without } from '../../../codecs/json/fields.js';
 import type { InferRequest, InferResponse, Payload, RequestedOutput } from '../../../core/inference.js';
 import type { Json, JsonObject } from '../../../core/json.js';
 import { isColumn } from '../../../core/table.js';
 import { isBytes, JSON_ROWS, type Tensor } from '../../../core/tensor.js';
-import { without } from '../json/fields.js';
 import { withNames } from '../json/instances.js';
 import { requireUniqueNames } from './model.js';
 import { isMlserver } from './servers.js';

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { integerAt, listAt, objectAt, optional, shapeAt, stringAt, without } from '../../../codecs/json/fields.js';
 import { parseJson } from '../../../codecs/json/read.js';
 import { readTensor } from '../../../codecs/json/to-tensor.js';
 import { DATATYPES, isDatatype } from '../../../core/datatype.js';
@@ -7,7 +8,6 @@ import { isList, type Json, type JsonObject } from '../../../core/json.js';
 import type { HttpMessage } from '../../../core/message.js';
 import { tensorFromRaw } from '../../../core/raw.js';
 import { JSON_ROWS, type Tensor, withShape } from '../../../core/tensor.js';
-import { integerAt, listAt, objectAt, optional, shapeAt, stringAt, without } from '../json/fields.js';
 
 // Reads the tensors of a V2 body, for V2 itself and for alibi-detect's endpoint.
 

@@ -1,6 +1,6 @@
-import { badRequest, quoteAll } from '../../../core/errors.js';
-import { isObject, itemsOf, type Json, JsonNumber, type JsonObject } from '../../../core/json.js';
-import { MAX_RANK } from '../../../core/tensor.js';
+import { badRequest, quoteAll } from '../../core/errors.js';
+import { isObject, itemsOf, type Json, JsonNumber, type JsonObject } from '../../core/json.js';
+import { MAX_RANK } from '../../core/tensor.js';
 
 // Readers for the fields of a parsed body. `where` names the field in the error. An optional field may also be null.
 

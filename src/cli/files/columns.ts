@@ -1,0 +1,68 @@
+import { isUtf8 } from 'node:buffer';
+import { inferTensor } from '../../codecs/json/infer.js';
+import { parseRows } from '../../codecs/json/json-rows.js';
+import type { Datatype } from '../../core/datatype.js';
+import { commonDatatype } from '../../core/datatype.js';
+import { isColumn } from '../../core/table.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isBytes, JSON_ROWS } from '../../core/tensor.js';
+
+/** A column of the output. Its type is one that suits all the tables. */
+export interface OutputColumn {
+  readonly name: string;
+  /** Undefined where only JSON can hold all its cells. */
+  readonly datatype: Datatype | undefined;
+  /** How many lists deep its cells are. */
+  readonly depth: number;
+  readonly isBinary: boolean;
+}
+
+export interface TableWriter {
+  /** It has a tensor of the same number of rows for each column. */
+  write(table: readonly Tensor[]): void;
+  /** Gives what the user should know of the file. */
+  finish(): string | undefined;
+}
+
+export type Append = (bytes: Uint8Array) => void;
+
+export function isAllNull({ nulls }: Tensor): boolean {
+  return nulls !== undefined && !nulls.includes(0);
+}
+
+export function columnsOf(tables: Iterable<readonly Tensor[]>, first: readonly string[]): OutputColumn[] {
+  const columns = new Map<string, OutputColumn | undefined>(first.map((name) => [name, undefined]));
+  for (const table of tables) {
+    for (const given of table) {
+      const tensor = typedCells(given);
+      const { name, shape, mediaType } = tensor;
+      const known = columns.get(name);
+      const depth = isColumn(shape) ? 0 : shape.length - 1;
+      const fits = mediaType !== JSON_ROWS && (!known || (known.datatype && known.depth === depth));
+      const datatype = fits ? commonDatatype([tensor.datatype, known?.datatype]) : undefined;
+      const isBinary = known?.isBinary || (isBytes(tensor.data) && !tensor.data.every((bytes) => isUtf8(bytes)));
+      columns.set(name, isAllNull(tensor) ? known : { name, datatype, depth, isBinary });
+    }
+  }
+  return Array.from(columns, ([name, column]) => column ?? { name, datatype: 'BYTES', depth: 0, isBinary: false });
+}
+
+/** JSON cells as a tensor of their own type, where they have one. */
+export function typedCells(tensor: Tensor): Tensor {
+  if (tensor.mediaType !== JSON_ROWS) return tensor;
+  const typed = { ...inferTensor(tensor.name, parseRows(tensor)), untyped: undefined };
+  const digitsOf = (cell: Buffer) =>
+    cell
+      .toString('latin1')
+      .replace(/e.*|\D/gi, '')
+      .replace(/^0+|0+$/g, '').length;
+  const isTooFine =
+    typed.datatype === 'FP64' &&
+    typed.shape.length === 1 &&
+    (tensor.data as Buffer[]).some((cell) => digitsOf(cell) > 17);
+  return isTooFine ? tensor : typed;
+}
+
+export function nullColumn(name: string, rows: number): Tensor {
+  return { name, datatype: 'FP64', shape: [rows], data: new Float64Array(rows), nulls: new Uint8Array(rows).fill(1) };
+}

@@ -1,0 +1,144 @@
+import { open } from 'node:fs/promises';
+import { provenMarks } from '../../codecs/csv/numbers.js';
+import { readPlainCsv } from '../../codecs/csv/plain.js';
+import { readCsv, TOTAL } from '../../codecs/csv/read.js';
+import { findDelimiter, readRows, STATED_DELIMITER } from '../../codecs/csv/rows.js';
+import { isUtf16 } from '../../codecs/utf16.js';
+import { cast } from '../../core/cast.js';
+import { attempt, badRequest } from '../../core/errors.js';
+import { commonRows } from '../../core/rows.js';
+import type { Block, Reader } from './block.js';
+import { rowsOfTable } from './block.js';
+import type { Splitting, TextRecords } from './records.js';
+import { recordsOf, textOfRecord } from './records.js';
+
+const SAMPLE_BYTES = 2 ** 20;
+const [LF, CR, QUOTE] = [0x0a, 0x0d, 0x22];
+
+/** A CSV with a header, read by the same rules as a request's body. */
+export async function openCsv(path: string): Promise<Reader> {
+  const { head, length } = await endsOf(path);
+  if (isUtf16(head)) throw new Error('it is UTF-16; save it as UTF-8');
+  const sample = new TextDecoder().decode(head);
+  const stated = STATED_DELIMITER.exec(sample);
+  const delimiter = stated?.[1] ?? findDelimiter(sample, true);
+  const splitting = {
+    length,
+    newline: head.includes(CR) && !head.includes(LF) ? CR : LF,
+    goesOn: quoteWatcher(delimiter),
+  };
+
+  const { value: first } = await recordsOf(path, { ...splitting, length: Math.min(length, SAMPLE_BYTES * 16) }).next();
+  const place = stated ? 1 : 0;
+  if (!first || first.starts.length <= place) throw new Error('it is empty; it needs a header');
+  const { bytes, starts, ends, lines } = first as TextRecords;
+  const header = Buffer.concat([
+    bytes.subarray(starts[place], ends[place]),
+    Buffer.from(ends[place] === length ? '\n' : ''),
+  ]);
+  const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
+  const names = cellsOf(header);
+  const sampled = starts
+    .slice(place + 1)
+    .flatMap((start, at) => attempt(() => cellsOf(bytes.subarray(start, ends[place + 1 + at]))) ?? []);
+  const marks = [...provenMarks(sampled)];
+  const headerLine = lines[place]!;
+
+  function blockOf(records: TextRecords, skipped: number, rowsBefore: number, isLast: boolean): Block {
+    const count = records.starts.length - skipped;
+    return {
+      count,
+      bytes: records.bytes.length,
+      textOf: async (row) => textOfRecord(records, skipped + row),
+      async read(start, end) {
+        const line = records.lines[skipped + start]!;
+        const body = records.bytes.subarray(records.starts[skipped + start], records.ends[skipped + end - 1]);
+        // Marks that the file mixes prove nothing beyond their own columns.
+        const part = {
+          delimiter,
+          marks: marks.length === 1 ? marks : [],
+          rowsBefore: rowsBefore + start,
+          linesBefore: line - 2,
+        };
+        if (end - start === 1 && /^[\s,;|]*$/.test(body.toString('latin1')))
+          throw badRequest(`CSV line ${line} is empty`);
+        if (isLast && end === count && rowsBefore + end > 2)
+          refuseTotal(
+            records,
+            attempt(() => cellsOf(records.bytes.subarray(records.starts.at(-1)))),
+          );
+        const columns =
+          readPlainCsv(names, body, end - start, part) ??
+          readCsv(Buffer.concat([header, body]), { header: true, part });
+        if (commonRows(columns) !== end - start)
+          throw badRequest(`CSV line ${line} is not one row; look at its line breaks`);
+        return rowsOfTable(columns, 'csv', (column) => cast(column, 'BYTES'));
+      },
+    };
+  }
+
+  return {
+    columns: names.map((name) => name.trim()).filter(Boolean),
+    async *blocks() {
+      let rows = 0;
+      let held: TextRecords | undefined;
+      const next = (records: TextRecords, isLast: boolean): Block => {
+        const block = blockOf(records, records.lines.findLastIndex((line) => line <= headerLine) + 1, rows, isLast);
+        rows += block.count;
+        return block;
+      };
+      // In a file of one column, a blank line is a row without its value.
+      for await (const records of recordsOf(path, { ...splitting, keepsBlanks: names.length === 1 })) {
+        if (held) yield next(held, false);
+        held = records;
+      }
+      yield next(held!, true);
+    },
+  };
+}
+
+function refuseTotal({ lines }: TextRecords, cells: readonly string[] = []): void {
+  if (cells.length > 1 && cells.some((cell) => TOTAL.test(cell))) {
+    throw badRequest(`CSV line ${lines.at(-1)} is the last, and looks like a total of the rows above it; remove it`);
+  }
+}
+
+/** The start of a file, and its length without the empty rows that a spreadsheet saves at the end. */
+async function endsOf(path: string): Promise<{ head: Buffer; length: number }> {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    const count = Math.min(size, SAMPLE_BYTES);
+    const readAt = async (position: number) => (await file.read(Buffer.alloc(count), 0, count, position)).buffer;
+    const [head, tail] = [await readAt(0), await readAt(size - count)];
+    const content = tail.findLastIndex((byte) => byte > 0x20 && !',;|'.includes(String.fromCharCode(byte)));
+    const end = tail.findIndex((byte, at) => at > content && (byte === LF || byte === CR));
+    return { head, length: end < 0 ? size : size - count + end };
+  } finally {
+    await file.close();
+  }
+}
+
+/** Whether a record ends within a quoted cell. A quote in the middle of a cell, as in `5" disk`, opens nothing. */
+function quoteWatcher(delimiter: string): NonNullable<Splitting['goesOn']> {
+  const mark = delimiter.charCodeAt(0);
+  let [seen, record, next, isOpen, closedAt]: [Buffer | undefined, number, number, boolean, number] = [
+    undefined,
+    -1,
+    -1,
+    false,
+    -2,
+  ];
+  return (bytes, start, end) => {
+    if (bytes !== seen) next = bytes.indexOf(QUOTE, start);
+    if (bytes !== seen || start !== record) [seen, record, isOpen, closedAt] = [bytes, start, false, -2];
+    for (; next >= 0 && next < end; next = bytes.indexOf(QUOTE, next + 1)) {
+      let before = next - 1;
+      while (before >= start && (bytes[before] === 0x20 || bytes[before] === 0x3d)) before--;
+      const startsCell = before < start || bytes[before] === mark || (before === 2 && bytes[0] === 0xef);
+      if (isOpen) closedAt = next;
+      isOpen = !isOpen && (startsCell || closedAt === next - 1);
+    }
+    return isOpen;
+  };
+}

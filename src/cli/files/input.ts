@@ -1,0 +1,91 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { suggest } from '../../config/problems.js';
+import { messageOf, quote } from '../../core/errors.js';
+import type { Block, Reader } from './block.js';
+import { openCsv } from './csv.js';
+import { formatOf } from './formats.js';
+import { openJsonLines } from './json-lines.js';
+
+/** Some rows of a block. `number` is that of the first among all of the input's, from 1. */
+export interface Stretch {
+  readonly block: Block;
+  readonly start: number;
+  readonly end: number;
+  readonly number: number;
+  /** The share of the work that is done with it. */
+  readonly done: number;
+}
+
+export interface Shard {
+  readonly index: number;
+  readonly count: number;
+}
+
+/** A file, or a folder of them as Spark and `capture` write one. */
+export class Input {
+  readonly files: readonly string[];
+
+  constructor(
+    path: string,
+    private readonly keep: readonly string[],
+  ) {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) throw new Error(`no file at ${path}`);
+    const names = stats.isDirectory()
+      ? readdirSync(path)
+          .filter((name) => !/^[._]/.test(name))
+          .sort()
+      : undefined;
+    this.files = names?.map((name) => join(path, name)) ?? [path];
+    const inner = this.files.find((file) => statSync(file).isDirectory());
+    if (inner) throw new Error(`${inner} is a folder within the input; give each such folder by itself`);
+    if (this.files.length === 0) throw new Error(`${path} has no files`);
+    this.files.forEach(formatOf);
+  }
+
+  /** Its rows in order, from after the first `skipped` of the shard. Shards are runs of equal length. */
+  async *stretches(shard: Shard = { index: 0, count: 1 }, skipped = 0): AsyncGenerator<Stretch> {
+    let [first, last] = [0, Infinity];
+    if (shard.count > 1) {
+      let total = 0;
+      for await (const { count } of this.#blocks()) total += count;
+      [first, last] = [shard.index, shard.index + 1].map((index) => Math.floor((total * index) / shard.count)) as [
+        number,
+        number,
+      ];
+    }
+    const size = this.files.reduce((sum, file) => sum + statSync(file).size, 0);
+    let [rows, bytes] = [0, 0];
+    for await (const block of this.#blocks()) {
+      const [start, end] = [Math.max(0, first + skipped - rows), Math.min(block.count, last - rows)];
+      bytes += block.bytes;
+      const done = shard.count > 1 ? (rows + end - first) / (last - first) : Math.min(1, bytes / size);
+      if (start < end) yield { block, start, end, number: rows + start + 1, done };
+      rows += block.count;
+      if (rows >= last) return;
+    }
+  }
+
+  async *#blocks(): AsyncGenerator<Block> {
+    for (const file of this.files) {
+      // Spark leaves an empty file for a partition without rows.
+      if (this.files.length > 1 && statSync(file).size === 0) continue;
+      try {
+        const reader = await open(file);
+        const absent = this.keep.find((name) => !reader.columns.includes(name));
+        if (absent !== undefined)
+          throw new Error(`it has no column ${quote(absent)} to keep${suggest(absent, reader.columns.slice(0, 100))}`);
+        yield* reader.blocks();
+      } catch (error) {
+        throw new Error(`${file}: ${messageOf(error)}`);
+      }
+    }
+  }
+}
+
+async function open(file: string): Promise<Reader> {
+  const format = formatOf(file);
+  if (format === 'parquet') return (await import('./parquet.js')).openParquet(file);
+  return format === 'jsonl' ? openJsonLines(file) : openCsv(file);
+}

@@ -1,0 +1,107 @@
+import { ByteWriter, ParquetWriter } from 'hyparquet-writer';
+import { cast } from '../../core/cast.js';
+import type { NumericDatatype } from '../../core/datatype.js';
+import { isFloat } from '../../core/datatype.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isBytes, numberAt } from '../../core/tensor.js';
+import type { Append, OutputColumn, TableWriter } from './columns.js';
+import { isAllNull, typedCells } from './columns.js';
+import { textOf } from './text-writer.js';
+
+type SchemaElement = ConstructorParameters<typeof ParquetWriter>[0]['schema'][number];
+
+const GROUP_ROWS = 65_536;
+const GROUP_VALUES = 2 ** 20;
+
+const TYPES: Readonly<Record<NumericDatatype, Pick<SchemaElement, 'type' | 'converted_type'>>> = {
+  BOOL: { type: 'BOOLEAN' },
+  INT8: { type: 'INT32', converted_type: 'INT_8' },
+  INT16: { type: 'INT32', converted_type: 'INT_16' },
+  INT32: { type: 'INT32' },
+  INT64: { type: 'INT64' },
+  UINT8: { type: 'INT32', converted_type: 'UINT_8' },
+  UINT16: { type: 'INT32', converted_type: 'UINT_16' },
+  UINT32: { type: 'INT32', converted_type: 'UINT_32' },
+  UINT64: { type: 'INT64', converted_type: 'UINT_64' },
+  FP16: { type: 'FLOAT' },
+  BF16: { type: 'FLOAT' },
+  FP32: { type: 'FLOAT' },
+  FP64: { type: 'DOUBLE' },
+};
+
+export function parquetWriter(columns: readonly OutputColumn[], append: Append): TableWriter {
+  const bytes = new ByteWriter();
+  const schema = [
+    { name: 'root', num_children: columns.length },
+    ...columns.flatMap((column) => elementsOf(column, column.name)),
+  ];
+  const writer = new ParquetWriter({ writer: bytes, schema, statistics: false });
+  let cells = columns.map((): unknown[] => []);
+  let values = 0;
+  const flush = (): void => {
+    const columnData = columns.map(({ name, datatype }, at) => ({
+      name,
+      data: cells[at]!,
+      // Looking for repeats among floats takes longer than writing them.
+      encoding: datatype && isFloat(datatype) ? ('PLAIN' as const) : undefined,
+    }));
+    if (cells[0]?.length) void writer.write({ columnData, rowGroupSize: Infinity });
+    [cells, values] = [columns.map(() => []), 0];
+  };
+  const drain = (): void => {
+    append(new Uint8Array(bytes.buffer, 0, bytes.index));
+    bytes.index = 0;
+  };
+  return {
+    write(table) {
+      for (const [at, tensor] of table.entries()) {
+        addCells(cells[at]!, tensor, columns[at]!);
+        values += tensor.data.length;
+      }
+      if (cells[0]!.length >= GROUP_ROWS || values >= GROUP_VALUES) flush();
+      drain();
+    },
+    finish() {
+      flush();
+      void writer.finish();
+      drain();
+      return undefined;
+    },
+  };
+}
+
+/** A column that only JSON can hold is text. */
+function elementsOf(column: OutputColumn, name: string, depth = column.datatype ? column.depth : 0): SchemaElement[] {
+  const { datatype = 'BYTES', isBinary } = column;
+  const own = { name, repetition_type: 'OPTIONAL' } as const;
+  if (depth > 0) {
+    const list = { name: 'list', repetition_type: 'REPEATED', num_children: 1 } as const;
+    return [{ ...own, converted_type: 'LIST', num_children: 1 }, list, ...elementsOf(column, 'element', depth - 1)];
+  }
+  if (datatype !== 'BYTES') return [{ ...own, ...TYPES[datatype] }];
+  return [{ ...own, type: 'BYTE_ARRAY', converted_type: isBinary && column.datatype ? undefined : 'UTF8' }];
+}
+
+function addCells(cells: unknown[], given: Tensor, { datatype, depth, isBinary }: OutputColumn): void {
+  const rows = given.shape[0]!;
+  const typed = datatype && typedCells(given);
+  if (!typed || isAllNull(typed)) {
+    for (let row = 0; row < rows; row++) cells.push(typed ? null : textOf(given, row));
+    return;
+  }
+  const tensor = cast(typed, datatype);
+  const { data, nulls, shape } = tensor;
+  let at = 0;
+  const next = (axis: number): unknown => {
+    if (axis <= depth) {
+      const list = new Array<unknown>(shape[axis]!);
+      for (let item = 0; item < list.length; item++) list[item] = next(axis + 1);
+      return list;
+    }
+    const index = at++;
+    if (nulls?.[index]) return null;
+    if (isBytes(data)) return isBinary ? data[index] : data[index]!.toString();
+    return datatype === 'BOOL' ? data[index] === 1 : numberAt(tensor, index);
+  };
+  for (let row = 0; row < rows; row++) cells.push(next(1));
+}

@@ -1,0 +1,23 @@
+import { withLocalFolders } from '../../backends/hub/locate.js';
+import { loadConfig } from '../../config/load.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { openQuietly } from '../quiet-runtime.js';
+
+export interface RunOptions {
+  readonly config: string;
+  readonly keep?: readonly string[];
+  readonly rows?: number;
+  readonly concurrency: number;
+}
+
+/** Opens a config for a run over a file. No fallback answers, since every row is to be the named model's. */
+export async function withRuntime<Result>(file: string, work: (runtime: Runtime) => Promise<Result>): Promise<Result> {
+  const { settings, locate } = loadConfig(file);
+  const local = await withLocalFolders(settings, (message) => console.error(message));
+  const runtime = await openQuietly(local, { fallback: undefined }).catch((error: unknown) => {
+    throw locate(error);
+  });
+  const result = await work(runtime);
+  await runtime.close();
+  return result;
+}

@@ -1,0 +1,106 @@
+import { isUtf8 } from 'node:buffer';
+import type { ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet';
+import { emptyValue, store } from '../../core/cast.js';
+import type { NumericDatatype } from '../../core/datatype.js';
+import { allocate, STORAGE } from '../../core/datatype.js';
+import { JsonNumber } from '../../core/json.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
+import { NO_BODY } from '../../core/message.js';
+import type { Tensor } from '../../core/tensor.js';
+import { BINARY } from '../../core/tensor.js';
+import { inferTensor } from '../json/infer.js';
+import { parseJson } from '../json/read.js';
+import type { Writable } from '../json/write.js';
+import { writeJson } from '../json/write.js';
+
+// A Parquet column's values as a tensor. Dates and times become ISO text, and decimals keep their digits.
+
+const asBuffer = (bytes: Uint8Array | undefined) => bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+const instant = (perSecond: bigint) => (ticks: bigint) => {
+  const fraction = ((ticks % perSecond) + perSecond) % perSecond;
+  const whole = new Date(Number((ticks - fraction) / perSecond) * 1000).toISOString().slice(0, -5);
+  return fraction === 0n
+    ? whole
+    : `${whole}.${String(perSecond + fraction)
+        .slice(1)
+        .replace(/(000)+$/, '')}`;
+};
+
+export const PARSERS: Partial<ParquetParsers> = {
+  stringFromBytes: asBuffer,
+  jsonFromBytes: asBuffer,
+  dateFromDays: (days) => new Date(days * 86_400_000).toISOString().slice(0, -14),
+  timestampFromMilliseconds: instant(10n ** 3n),
+  timestampFromMicroseconds: instant(10n ** 6n),
+  timestampFromNanoseconds: instant(10n ** 9n),
+};
+
+const DATATYPE_OF: Readonly<Partial<Record<string, NumericDatatype>>> = {
+  BOOLEAN: 'BOOL',
+  INT32: 'INT32',
+  INT64: 'INT64',
+  FLOAT: 'FP32',
+  DOUBLE: 'FP64',
+  UINT_32: 'UINT32',
+  UINT_64: 'UINT64',
+  FLOAT16: 'FP32',
+};
+
+export function isDecimal({ converted_type, logical_type }: SchemaElement): boolean {
+  return converted_type === 'DECIMAL' || logical_type?.type === 'DECIMAL';
+}
+
+/** `values` has a decimal's unscaled integers. */
+export function tensorOfColumn({ element, children }: SchemaTree, values: ArrayLike<unknown>): Tensor {
+  const { name, type, converted_type: converted, logical_type: logical } = element;
+  const shape = [values.length];
+  if (children.length > 0 || element.repetition_type === 'REPEATED' || isDecimal(element)) {
+    const cells = Array.from(values, isDecimal(element) ? (value) => decimalOf(value, element.scale ?? 0) : writableOf);
+    return inferTensor(name, parseJson(writeJson(cells)));
+  }
+  const isTime = converted === 'DATE' || converted?.startsWith('TIMESTAMP') || logical?.type === 'TIMESTAMP';
+  const datatype = isTime ? undefined : (DATATYPE_OF[converted ?? logical?.type ?? ''] ?? DATATYPE_OF[type!]);
+  let nulls: Uint8Array | undefined;
+  const isNull = (row: number): boolean => {
+    if (values[row] !== null && values[row] !== undefined) return false;
+    nulls ??= new Uint8Array(values.length);
+    nulls[row] = 1;
+    return true;
+  };
+  if (datatype) {
+    if (values instanceof STORAGE[datatype]) return { name, datatype, shape, data: values };
+    const data = allocate(datatype, values.length);
+    for (let row = 0; row < data.length; row++) {
+      if (isNull(row)) store(data, row, datatype, emptyValue(datatype));
+      else data[row] = values[row] as never;
+    }
+    return { name, datatype, shape, data, nulls };
+  }
+  spend(OBJECT_BYTES * values.length);
+  const zone = type === 'INT96' || (logical?.type === 'TIMESTAMP' && logical.isAdjustedToUTC) ? 'Z' : '';
+  const data = Array.from(values, (value, row) =>
+    isNull(row) ? NO_BODY : value instanceof Uint8Array ? asBuffer(value)! : Buffer.from(`${value}${zone}`),
+  );
+  const isText =
+    isTime || type === 'INT96' || (converted ?? logical) !== undefined || data.every((bytes) => isUtf8(bytes));
+  return { name, datatype: 'BYTES', shape, data, nulls, mediaType: isText ? undefined : BINARY };
+}
+
+function decimalOf(value: unknown, scale: number): Writable {
+  if (value === null || value === undefined) return null;
+  const bytes = value instanceof Uint8Array ? asBuffer(value) : undefined;
+  const whole = bytes
+    ? BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`))
+    : BigInt(value as bigint);
+  const digits = String(whole < 0n ? -whole : whole).padStart(scale + 1, '0');
+  const text = scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+  return new JsonNumber(whole < 0n ? `-${text}` : text);
+}
+
+function writableOf(value: unknown): Writable {
+  if (value === undefined || value === null || typeof value !== 'object') return (value ?? null) as Writable;
+  if (value instanceof Uint8Array)
+    return isUtf8(value) ? asBuffer(value)!.toString() : { b64: asBuffer(value)!.toString('base64') };
+  if (Symbol.iterator in value) return Array.from(value as Iterable<unknown>, writableOf);
+  return new Map(Object.entries(value).map(([key, each]) => [key, writableOf(each)]));
+}

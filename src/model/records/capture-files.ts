@@ -1,0 +1,96 @@
+import { randomBytes } from 'node:crypto';
+import { appendFile, mkdir, readdir, rm, stat, truncate } from 'node:fs/promises';
+import { join } from 'node:path';
+import { totalLength } from '../../core/message.js';
+import type { SinkObserver } from './observer.js';
+
+const FILES = 16;
+const WRITE_EVERY_MS = 200;
+/** What may wait for a slow disk. */
+const MAX_WAITING_BYTES = 16 * 2 ** 20;
+
+/** A model's capture files. Each worker writes its own, and starting one removes the oldest of all that are too many. */
+export class CaptureFiles {
+  readonly #prefix: string;
+  #waiting: Buffer[] = [];
+  #waitingBytes = 0;
+  #startedAt = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #writing = Promise.resolve();
+  #file: { readonly path: string; size: number } | undefined;
+
+  constructor(
+    private readonly folder: string,
+    model: string,
+    private readonly maxSize: number,
+    private readonly observer: SinkObserver,
+  ) {
+    this.#prefix = `${encodeURIComponent(model)}-`;
+  }
+
+  add(line: Buffer): void {
+    if (line.length > this.maxSize || this.#waitingBytes + line.length > MAX_WAITING_BYTES) {
+      this.observer.drop(line.length > this.maxSize ? 'too_large' : 'backlog');
+      return;
+    }
+    this.#waiting.push(line);
+    this.#waitingBytes += line.length;
+    this.#timer ??= setTimeout(() => this.close(), WRITE_EVERY_MS);
+  }
+
+  /** Writes what is waiting. */
+  close(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const lines = this.#waiting;
+    this.#waiting = [];
+    this.#writing = this.#writing.then(() => this.#write(lines));
+    return this.#writing;
+  }
+
+  async #write(lines: readonly Buffer[]): Promise<void> {
+    const fileSize = this.maxSize / FILES;
+    let start = 0;
+    try {
+      while (start < lines.length) {
+        let size = lines[start]!.length;
+        if (!this.#file || this.#file.size + size > fileSize)
+          this.#file = await this.#nextFile(Math.max(size, fileSize));
+        let end = start + 1;
+        while (end < lines.length && this.#file.size + size + lines[end]!.length <= fileSize)
+          size += lines[end++]!.length;
+        await appendFile(this.#file.path, Buffer.concat(lines.slice(start, end)), { mode: 0o600 });
+        this.#file.size += size;
+        this.observer.done(end - start);
+        start = end;
+      }
+    } catch (error) {
+      this.observer.drop('failed', lines.length - start, error);
+      const file = this.#file;
+      this.#file = undefined;
+      // A full disk may have taken part of a line.
+      if (file) await (file.size > 0 ? truncate(file.path, file.size) : rm(file.path)).catch(() => undefined);
+    } finally {
+      this.#waitingBytes -= totalLength(lines);
+    }
+  }
+
+  async #nextFile(room: number): Promise<{ path: string; size: number }> {
+    const { folder } = this;
+    await mkdir(folder, { recursive: true });
+    const isOwn = (name: string) =>
+      name.startsWith(this.#prefix) && /^\d{8}T\d{9}Z-\w{8}\.jsonl$/.test(name.slice(this.#prefix.length));
+    let used = room;
+    for (const name of (await readdir(folder)).filter(isOwn).sort().reverse()) {
+      used += await stat(join(folder, name)).then(
+        ({ size }) => size,
+        () => 0,
+      );
+      if (used > this.maxSize) await rm(join(folder, name), { force: true });
+    }
+    // Names sort by time, so no two of one worker's may have the same.
+    this.#startedAt = Math.max(Date.now(), this.#startedAt + 1);
+    const time = new Date(this.#startedAt).toISOString().replace(/[-:.]/g, '');
+    return { path: join(folder, `${this.#prefix}${time}-${randomBytes(4).toString('hex')}.jsonl`), size: 0 };
+  }
+}

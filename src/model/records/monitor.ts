@@ -1,0 +1,193 @@
+import { randomUUID } from 'node:crypto';
+import type { Environment } from '../../backends/environment.js';
+import type { ModelSettings } from '../../config/model-schema.js';
+import { Cancellation, GONE } from '../../core/cancellation.js';
+import { cast } from '../../core/cast.js';
+import type { ModelView } from '../../core/catalog.js';
+import { GatewayError } from '../../core/errors.js';
+import type { Payload, UnboundRequest } from '../../core/inference.js';
+import { OWN_PROTOCOL, ownRequest } from '../../core/inference.js';
+import { Account } from '../../core/memory/budget.js';
+import { commonRows, concatRows, sliceRows } from '../../core/rows.js';
+import type { Service } from '../../core/service.js';
+import { NOT_FORWARDED } from '../../core/service.js';
+import type { Signature } from '../../core/signature.js';
+import { fitsDouble, isColumn, stackIfExact } from '../../core/table.js';
+import type { Tensor } from '../../core/tensor.js';
+import { byteSize, isBytes, numberAt } from '../../core/tensor.js';
+import { bindInputs } from '../binding/inputs.js';
+import { namesTakenBy } from '../binding/names.js';
+import type { Chore } from '../layers/afterwards.js';
+import type { DropReason, SinkObserver } from './observer.js';
+import { sinkObserver } from './observer.js';
+
+const MAX_HELD_BYTES = 64 * 2 ** 20;
+/** Callers of a model without a signature may send rows of several layouts, and each is gathered by itself. */
+const MAX_LAYOUTS = 8;
+const MAX_WAITING_WINDOWS = 16;
+/** A detector's answer decides its series, so their number is bounded here. */
+const MAX_SERIES = 1024;
+const ANY_VALUES = { protocol: OWN_PROTOCOL, operations: [], keepsNull: () => true };
+
+export interface WatchedRows {
+  readonly inputs: readonly Tensor[];
+  /** The name of each value of a row, where they have names. */
+  readonly features: readonly string[];
+}
+
+export interface Detector extends ModelView {
+  readonly service: Service<UnboundRequest>;
+}
+
+export interface Reading {
+  readonly output: string;
+  /** Empty for an output of one number. */
+  readonly feature: string;
+  readonly value: number;
+}
+
+/** Gives the rows of each call that succeeded, in the form of the model's signature, whatever the caller's protocol. */
+export function watch(
+  { monitor, image, audio }: ModelSettings,
+  signatureOf: () => Promise<Signature>,
+  take: (rows: WatchedRows) => void,
+  drop: (reason: DropReason) => void,
+): Chore {
+  return {
+    sample: monitor!.sample,
+    async run({ unbound, context: payer, outcome }) {
+      if (outcome instanceof GatewayError) return;
+      try {
+        const [payload, signature] = await Promise.all([unbound.payload(), signatureOf()]);
+        const bound = await bindInputs(payload, { signature, traits: ANY_VALUES, native: false, image, audio, payer });
+        const isOrdered = signature.inputs.length > 0 || payload.table === 'ordered';
+        const inputs = (isOrdered ? bound.inputs : bound.inputs.toSorted((a, b) => a.name.localeCompare(b.name))).map(
+          (input) =>
+            // With no signature, `1` and `1.0` would be gathered apart.
+            signature.inputs.length === 0 && fitsDouble(input) ? cast(input, 'FP64') : input,
+        );
+        if (commonRows(inputs) === undefined) return drop('unreadable');
+        const features =
+          signature.inputs.length === 1 ? namesTakenBy(signature.inputs[0]!) : inputs.map(({ name }) => name);
+        take({ inputs, features });
+      } catch {
+        drop('unreadable');
+      }
+    },
+  };
+}
+
+/** Gathers rows into windows, has a detector judge them one at a time, and keeps its latest answer. */
+export class Monitor {
+  readings: readonly Reading[] = [];
+  readonly #gathering = new Map<string, { parts: (readonly Tensor[])[]; rows: number }>();
+  readonly #full: WatchedRows[] = [];
+  readonly #observer: SinkObserver;
+  #bytes = 0;
+  #call: Cancellation | undefined;
+
+  constructor(
+    model: string,
+    private readonly size: number,
+    private readonly detector: Detector,
+    private readonly env: Environment,
+  ) {
+    this.#observer = sinkObserver(model, 'monitor', env);
+  }
+
+  add({ inputs, features }: WatchedRows): void {
+    const key = inputs
+      .map(({ name, datatype, shape, mediaType }) => `${name} ${datatype} ${shape.slice(1)} ${mediaType}`)
+      .join();
+    const total = commonRows(inputs)!;
+    for (let at = 0; at < total; ) {
+      const window = this.#gathering.get(key) ?? { parts: [], rows: 0 };
+      const end = Math.min(total, at + this.size - window.rows);
+      // A copy, since a view would keep the whole request.
+      const part = inputs.map((input) => copyOf(sliceRows(input, at, end)));
+      const isCrowded =
+        this.#full.length >= MAX_WAITING_WINDOWS || (window.rows === 0 && this.#gathering.size >= MAX_LAYOUTS);
+      if (isCrowded || this.#bytes + sizeOf(part) > MAX_HELD_BYTES) {
+        this.#observer.drop('backlog');
+        return;
+      }
+      this.#bytes += sizeOf(part);
+      window.parts.push(part);
+      window.rows += end - at;
+      at = end;
+      this.#gathering.set(key, window);
+      if (window.rows < this.size) continue;
+      this.#gathering.delete(key);
+      this.#full.push({
+        features,
+        inputs: inputs.map((_, index) => concatRows(window.parts.map((each) => each[index]!))),
+      });
+      if (!this.#call) void this.#judgeAll();
+    }
+  }
+
+  close(): void {
+    this.#full.length = 0;
+    this.#call?.cancel(GONE);
+  }
+
+  async #judgeAll(): Promise<void> {
+    for (let window = this.#full.shift(); window; window = this.#full.shift()) {
+      const cancellation = new Cancellation();
+      const memory = new Account(this.env.budget);
+      const context = {
+        cancellation,
+        memory,
+        deadline: Infinity,
+        header: () => undefined,
+        forwarded: NOT_FORWARDED,
+        scope: '',
+        trace: { requestId: randomUUID() },
+      };
+      this.#call = cancellation;
+      try {
+        const { outputs } = await this.detector.service(ownRequest(await this.#payloadOf(window.inputs)), context);
+        this.readings = outputs
+          .flatMap((output) => readingsOf(output, this.size, window.features))
+          .slice(0, MAX_SERIES);
+        this.#observer.done(1);
+      } catch (error) {
+        this.#observer.drop('failed', 1, error);
+      }
+      memory.close();
+      this.#bytes -= sizeOf(window.inputs);
+    }
+    this.#call = undefined;
+  }
+
+  /** A detector that does not say what it takes gets a table as one matrix, as alibi-detect's do. */
+  async #payloadOf(inputs: readonly Tensor[]): Promise<Payload> {
+    const { inputs: specs } = await this.detector.signature();
+    const matrix = specs.length === 0 && inputs.length > 1 ? stackIfExact(inputs) : undefined;
+    if (matrix || (inputs.length === 1 && specs.length > 0))
+      return { inputs: [{ ...(matrix ?? inputs[0]!), name: '' }] };
+    return { inputs, table: inputs.length > 1 && inputs.every(({ shape }) => isColumn(shape)) ? 'ordered' : undefined };
+  }
+}
+
+function copyOf(tensor: Tensor): Tensor {
+  const { data } = tensor;
+  return { ...tensor, data: isBytes(data) ? data.map((element) => Buffer.from(element)) : data.slice() };
+}
+
+function sizeOf(tensors: readonly Tensor[]): number {
+  return tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0);
+}
+
+/** An output with an entry per row, such as an outlier score, is averaged over the rows. */
+function readingsOf(tensor: Tensor, rows: number, features: readonly string[]): Reading[] {
+  if (isBytes(tensor.data)) return [];
+  const count = tensor.shape.find((size) => size !== 1) === rows ? rows : 1;
+  const width = tensor.data.length / count;
+  return Array.from({ length: Math.min(width, MAX_SERIES) }, (_, at) => {
+    let sum = 0;
+    for (let row = 0; row < count; row++) sum += Number(numberAt(tensor, row * width + at));
+    const feature = width === 1 ? '' : width === features.length ? features[at]! : String(at);
+    return { output: tensor.name, feature, value: sum / count };
+  });
+}

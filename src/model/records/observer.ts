@@ -1,0 +1,32 @@
+import type { Environment } from '../../backends/environment.js';
+import { GatewayError, messageOf } from '../../core/errors.js';
+
+export const DROP_REASONS = ['too_large', 'unreadable', 'backlog', 'failed'] as const;
+export type DropReason = (typeof DROP_REASONS)[number];
+export type Sink = 'files' | 'events' | 'monitor';
+
+const WARN_EVERY_MS = 60_000;
+
+export interface SinkObserver {
+  done(count: number): void;
+  drop(reason: DropReason, count?: number, cause?: unknown): void;
+}
+
+export function sinkObserver(model: string, sink: Sink, { metrics, log, clock }: Environment): SinkObserver {
+  let warnedAt = -Infinity;
+  metrics.recorded.inc({ model, sink }, 0);
+  for (const reason of DROP_REASONS) metrics.dropped.inc({ model, sink, reason }, 0);
+  return {
+    done: (count) => metrics.recorded.inc({ model, sink }, count),
+    drop(reason, count = 1, cause = undefined) {
+      metrics.dropped.inc({ model, sink, reason }, count);
+      if (cause === undefined || clock.now() - warnedAt < WARN_EVERY_MS) return;
+      warnedAt = clock.now();
+      // A detector's error may quote its input.
+      log.warn(
+        { model, sink, cause: cause instanceof GatewayError ? cause.code : messageOf(cause) },
+        'records are being dropped',
+      );
+    },
+  };
+}
