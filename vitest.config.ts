@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 // The gateway turns ONNX Runtime's usage telemetry off itself; this covers the peers that the tests start.
 process.env.ORT_DISABLE_TELEMETRY = '1';
 
-const PATIENT = { testTimeout: 60_000, hookTimeout: 60_000 };
+const PATIENT = { unstubEnvs: true, testTimeout: 60_000, hookTimeout: 60_000 };
 
 export default defineConfig({
   test: {

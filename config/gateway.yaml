@@ -19,4 +19,5 @@ models:
       - { name: predict, from: output_label }
       - { name: predict_proba, from: output_probability }
     defaultOutputs: [predict]
+    labels: models/iris.txt
     example: { sepal_length: 6.7, sepal_width: 3.0, petal_length: 5.2, petal_width: 2.3 }

@@ -18,10 +18,21 @@ export interface ModelList {
   readonly models: readonly ModelSummary[];
 }
 
+export interface StepInfo {
+  readonly name: string;
+  readonly model: string;
+  /** The steps that it reads. */
+  readonly after: readonly string[];
+  readonly when?: string;
+}
+
 /** Where a model's calls go. */
 export interface RouteInfo {
   readonly backend?: { readonly name: string; readonly type: string };
   readonly split?: readonly { readonly model: string; readonly share: number }[];
+  readonly steps?: readonly StepInfo[];
+  readonly monitor?: string;
+  readonly captured: boolean;
   readonly fallback?: string;
   readonly shadow?: string;
   readonly batchRows?: number;
@@ -46,6 +57,11 @@ export interface ModelDetail {
   readonly route: RouteInfo;
   /** Absent while the backend cannot be asked. */
   readonly signature?: { readonly inputs: readonly TensorInfo[]; readonly outputs: readonly TensorInfo[] };
+  readonly task?: 'embed' | 'rerank' | 'classify';
+  /** Without `output`, the names go with whichever has that many scores. */
+  readonly classes: readonly { readonly output?: string; readonly names: readonly string[] }[];
+  /** The outputs that only a caller who names them gets. */
+  readonly withheld: readonly string[];
   /** What the form asks for. A lone field with no name is the whole row. */
   readonly fields: readonly Field[];
   /** The media types that it takes as a file. */
@@ -74,18 +90,57 @@ export interface Composed {
   readonly contentType: string;
   /** Absent for a file. */
   readonly body?: string;
+  /** For a body of one row: its values by field, as JSON text. */
+  readonly values?: readonly (readonly [field: string, json: string])[];
   readonly curl: string;
   readonly python: string;
 }
 
-/** A model's counters since the gateway started. */
+/** Counters since the gateway started. */
 export interface Totals {
-  readonly requests: number;
+  readonly model: string;
+  /** Empty for the model's own calls; `by NAME` for those that a side answered, or `step NAME`. */
+  readonly part: string;
   readonly failures: number;
-  /** How many requests took at most each number of seconds, in rising order. */
-  readonly latency: readonly (readonly [seconds: number, count: number])[];
+  /** How many calls took about each time, in rising order. */
+  readonly latency: readonly (readonly [ms: number, count: number])[];
   readonly batches: number;
   readonly batchRows: number;
 }
 
-export type Stats = readonly (readonly [model: string, totals: Totals])[];
+export interface Stats {
+  readonly isConfigRejected: boolean;
+  readonly totals: readonly Totals[];
+}
+
+export interface ShadowReport {
+  readonly models: readonly [string, string];
+  readonly agree: number;
+  readonly disagree: number;
+  readonly errors: number;
+  readonly outputs: readonly {
+    readonly names: readonly [string, string];
+    readonly disagree: number;
+    readonly largest: number;
+    readonly median: number;
+    readonly flaw?: string;
+    readonly changes: readonly { readonly from: string; readonly to: string; readonly rows: number }[];
+  }[];
+  readonly worst: readonly {
+    readonly id?: string;
+    readonly row: number;
+    readonly output: string;
+    readonly difference: number | null;
+  }[];
+  readonly causes: readonly { readonly status: number; readonly message: string; readonly rows: number }[];
+  readonly latency: readonly { readonly model: string; readonly p50Ms: number; readonly p99Ms: number }[];
+}
+
+export interface ModelStatus {
+  /** Its replicas, or the models behind it, each with why it is not ready. */
+  readonly places: readonly { readonly replica: string; readonly fault?: string }[];
+  /** Absent until the batcher has timed a call. */
+  readonly batcher?: { readonly fixedMs: number; readonly perRowMs: number; readonly parallelism: number };
+  readonly drift?: readonly { readonly output: string; readonly feature: string; readonly value: number }[];
+  readonly shadow?: ShadowReport;
+}

@@ -1,6 +1,7 @@
 import { Cancellation } from '../core/cancellation.js';
-import { GatewayError } from '../core/errors.js';
+import { GatewayError, toGatewayError } from '../core/errors.js';
 import type { HttpHeaders } from '../core/message.js';
+import type { Readiness } from '../core/replica.js';
 import type { Context } from '../core/service.js';
 
 // What calls to a backend have in common, over HTTP and over gRPC.
@@ -33,4 +34,18 @@ export function ownFault(error: GatewayError, { forwarded }: Context): GatewayEr
   const refused = error.code === 'unauthenticated' || error.code === 'forbidden';
   if (!refused || Object.keys(forwarded).length > 0) return error;
   return new GatewayError('unreachable', "the backend refused the gateway's credentials");
+}
+
+/** What a readiness check comes to. `failure` gives the last refusal that it met, which it may have swallowed. */
+export async function readinessOf(
+  check: Promise<boolean>,
+  failure: () => GatewayError | undefined,
+): Promise<Readiness[]> {
+  const outcome = await check.catch(toGatewayError);
+  const error = outcome instanceof GatewayError ? outcome : failure();
+  const isRefused = error?.code === 'unauthenticated' || error?.code === 'forbidden';
+  const fault = isRefused
+    ? "it refuses the gateway's credentials"
+    : (error?.message ?? 'it says that the model is not ready');
+  return [{ replica: '', fault: outcome === true ? undefined : fault }];
 }

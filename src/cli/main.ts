@@ -22,6 +22,11 @@ function port(text: string): number {
 function withDiscovery(command: Command): Command {
   const collect = (value: string, earlier: string[] = []) => [...earlier, value];
   return command
+    .option(
+      '--header <name: value>',
+      'credentials for the servers; a config gets a variable in their place (repeatable)',
+      collect,
+    )
     .option('--batching', 'turn batching on for every model')
     .option(
       '--model <name>',

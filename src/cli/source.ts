@@ -13,11 +13,12 @@ export async function sourceOf(
   targets: readonly string[],
   options: SourceOptions,
 ): Promise<{ file: string } | { config: unknown }> {
-  const { config, demo, model, example = [], batching } = options;
+  const { config, demo, model, example = [], batching, header } = options;
   if ([config !== undefined, demo, targets.length > 0].filter(Boolean).length !== 1) {
     throw new Error('say what to serve, in one of three ways: --config FILE, --demo, or URLs and .onnx files');
   }
   if (targets.length === 0) {
+    if (header) throw new Error("--header goes with URLs; in a config, that is a backend's `headers`");
     if (batching || model || example.length > 0) {
       throw new Error('--batching, --model and --example go with URLs and .onnx files; a config has keys for them');
     }
@@ -29,7 +30,7 @@ export async function sourceOf(
     import('./init/examples.js'),
     import('./init/draft.js'),
   ]);
-  const draft = await discover(targets, model);
+  const draft = await discover(targets, model, (await import('./init/credentials.js')).credentialsOf(header));
   if (example.length > 0) await readSignatures(draft);
   applyExamples(draft, example);
   return { config: configOf(draft, options) };

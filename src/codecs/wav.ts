@@ -30,7 +30,7 @@ export interface Wav {
 }
 
 function isWav(bytes: Buffer): boolean {
-  return /^RIFF.{4}WAVE/s.test(bytes.toString('latin1', 0, 12));
+  return /^(RIF[FX]|RF64).{4}WAVE/s.test(bytes.toString('latin1', 0, 12));
 }
 
 function fromBase64(text: Buffer): Buffer {
@@ -46,6 +46,8 @@ export function readWav(element: Buffer, label: string): Wav {
   if (!sniffsAsWav(element))
     throw new GatewayError('unsupported_media', `${label} is not a WAV file; convert it to one`);
   const bytes = isWav(element) ? element : fromBase64(element);
+  if (bytes.toString('latin1', 0, 4) !== 'RIFF')
+    throw new GatewayError('unsupported_media', `${label} is an RF64 or big-endian WAV file; save it as a plain one`);
   let header: Buffer | undefined;
   for (let at = 12; at + 8 <= bytes.length; ) {
     const [id, size] = [bytes.toString('latin1', at, at + 4), bytes.readUInt32LE(at + 4)];

@@ -20,6 +20,7 @@ function patternsOf(schema: z.core.$ZodType): Pattern[] {
     patternsOf(child).map((rest) => ({ ...rest, keys: [key, ...rest.keys] }));
   if (schema instanceof z.ZodObject) return Object.entries(schema.shape).flatMap(([key, child]) => below(key, child));
   if (schema instanceof z.ZodRecord) return below('*', schema.valueType);
+  if (schema instanceof z.ZodArray) return below('*', schema.element);
   if (schema instanceof z.ZodUnion) return schema.options.flatMap(patternsOf);
   if (schema instanceof z.ZodPipe) return patternsOf(schema.in);
   const { def } = schema._zod;

@@ -54,6 +54,7 @@ const output = z.strictObject({
     .union([z.int().min(0), z.literal('none')], { error: 'expected the number of an axis, or none' })
     .optional()
     .describe('The axis with an entry per row. Without this, the graph or calls of different sizes have to show it.'),
+  labelFile: file.optional().describe("Class names for this output alone, in the form of the model's `labels`."),
   shared: z.boolean().optional().describe('It does not depend on the rows, so every caller in a batch gets all of it.'),
 });
 

@@ -85,6 +85,9 @@ export class GatewayError extends Error {
   }
 }
 
+/** The `cause` of a 404 for a model's name. */
+export const UNKNOWN_MODEL = 'unknown model';
+
 export function badRequest(message: string): GatewayError {
   return new GatewayError('bad_request', message);
 }

@@ -83,6 +83,12 @@ export type Send<Sent = unknown, Received = unknown> = (
   context: Context,
 ) => Promise<Receipt<Received>>;
 
+export interface Readiness {
+  readonly replica: string;
+  /** Undefined where it is ready. */
+  readonly fault: string | undefined;
+}
+
 /** One place that runs models: a server's address, or local workers. `model` is the backend's own name for one. */
 export interface Replica<Sent = unknown, Received = unknown> {
   /** `timeoutMs` is the model's own limit, whatever this caller's. */
@@ -92,6 +98,8 @@ export interface Replica<Sent = unknown, Received = unknown> {
   ready(model: string, selector: Selector): Promise<boolean>;
   /** The state of each version, where the backend tells more than whether it is ready. */
   versionStates?(model: string, selector: Selector): Promise<readonly VersionState[] | undefined>;
+  /** Whether each place behind it has the model ready, and why not. */
+  standings(model: string): Promise<Readiness[]>;
   control?(model: string, order: ControlOrder, timeoutMs: number): Promise<void>;
   /** Whether the server is up at all, asked in its protocol's own way. */
   healthy(): Promise<boolean>;

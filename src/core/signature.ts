@@ -31,6 +31,8 @@ export interface OutputSpec extends TensorSpec {
   readonly shared?: boolean;
   /** The axis with an entry per row, where the config, the graph or the server vouches for that. */
   readonly rowAxis?: number | 'none';
+  /** A pipeline may have no value for some rows, which are then null. */
+  readonly sparse?: boolean;
   /** The names of the classes along its last axis, as the model itself has them. */
   readonly labels?: readonly (string | undefined)[];
   /** Where it holds logits: what makes probabilities of them. */

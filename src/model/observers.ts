@@ -76,6 +76,8 @@ export function stepObserver(model: string, step: string, { clock, metrics, trac
       const ms = clock.now() - startedAt;
       metrics.steps.inc({ model, step, code });
       seconds.observe(ms / 1000);
+      metrics.timings.observe({ model, part: `step ${step}`, status: `${code}` }, ms);
+      if (own.servedBy !== undefined) metrics.timings.observe({ model: own.servedBy, part: '', status: `${code}` }, ms);
       pipeline.steps?.push({ name: step, ms });
       endSpan?.(code);
     };

@@ -16,7 +16,14 @@ import { padLengths, padRows } from './batching/padding.js';
 import { bind } from './binding/layer.js';
 import { withClasses } from './binding/ranking.js';
 import { selectorOf } from './binding/selector.js';
-import { checkDefaults, checkForm, rankingOf, softmaxWarner, warnOfSharedScale } from './binding/settings.js';
+import {
+  checkDefaults,
+  checkForm,
+  rankingOf,
+  softmaxWarner,
+  warnOfSharedScale,
+  withOutputLabels,
+} from './binding/settings.js';
 import { mergeSignature, Signatures } from './binding/signatures.js';
 import type { Bounds } from './bounds.js';
 import { boundsOf } from './bounds.js';
@@ -65,7 +72,8 @@ export interface Parts {
   readonly batcher?: BoundLayer;
 }
 
-export function assembleModel(name: string, settings: ModelSettings, parts: Parts): Model {
+export function assembleModel(name: string, given: ModelSettings, parts: Parts): Model {
+  const settings = withOutputLabels(name, given);
   const { env, upstream, modelOf } = parts;
   const { clock } = env;
   const bounds = parts.main?.bounds ?? boundsOf(settings, upstream?.replica);

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Environment } from '../backends/environment.js';
 import { suggest } from '../config/problems.js';
 import { Cancellation, GONE } from '../core/cancellation.js';
-import { GatewayError, quote, toGatewayError } from '../core/errors.js';
+import { GatewayError, quote, toGatewayError, UNKNOWN_MODEL } from '../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../core/inference.js';
 import { Account } from '../core/memory/budget.js';
 import type { Intake } from '../core/memory/intake.js';
@@ -166,7 +166,8 @@ export class Call {
     const model = this.deployment.models.get(name);
     if (model) return model;
     const known = this.models().map((each) => each.name);
-    throw new GatewayError('not_found', `no model ${quote(name)}${suggest(name.slice(0, 100), known.slice(0, 50))}`);
+    const message = `no model ${quote(name)}${suggest(name.slice(0, 100), known.slice(0, 50))}`;
+    throw new GatewayError('not_found', message, { cause: UNKNOWN_MODEL });
   }
 
   get isCounted(): boolean {
@@ -237,10 +238,13 @@ export class Call {
     if (target) {
       metrics.requests.inc({ model: target.model, protocol: target.protocol, code: status });
       metrics.requestSeconds.observe(target, ms / 1000);
+      metrics.timings.add(target.model, '', status, ms);
       if (this.#delegates(target.model)) {
         const labels = { model: target.model, served_by: servedBy ?? target.model };
         metrics.served.inc({ code: status, ...labels });
         metrics.servedSeconds.observe(labels, ms / 1000);
+        metrics.timings.add(target.model, `by ${labels.served_by}`, status, ms);
+        if (labels.served_by !== target.model) metrics.timings.add(labels.served_by, '', status, ms);
       }
       metrics.statistics.record(target.model, status, ms, this.trace);
       this.#endSpan?.({ ...target, status });

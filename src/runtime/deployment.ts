@@ -40,7 +40,19 @@ export class Deployment {
   ) {
     const sameKeys = previous && isDeepStrictEqual(settings.auth, previous.settings.auth);
     this.access = sameKeys ? previous.access : new Access(settings.auth?.keys, env.clock);
-    this.models = new Map(Object.keys(settings.models).map((name) => [name, this.#build(name, env, previous)]));
+    const problems = new Map<string, Problem>();
+    const names = Object.keys(settings.models);
+    for (const name of names) {
+      try {
+        this.#build(name, env, previous);
+      } catch (error) {
+        if (!(error instanceof ConfigError)) throw error;
+        // A model that is built on a faulty one meets the same problem again.
+        for (const problem of error.problems) problems.set(JSON.stringify(problem), problem);
+      }
+    }
+    if (problems.size > 0) throw new ConfigError([...problems.values()]);
+    this.models = new Map(names.map((name) => [name, this.#modelOf(name)]));
     this.files = filesRead();
   }
 

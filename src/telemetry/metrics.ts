@@ -1,6 +1,7 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { Histogram } from './histogram.js';
 import { Totals } from './statistics.js';
+import { Timings } from './timings.js';
 
 const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const ROWS = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
@@ -95,7 +96,19 @@ export class Metrics {
   readonly retries = this.#counter('retries_total', 'Calls resent to another replica.', ['backend']);
   readonly reloads = this.#counter('config_reloads_total', 'Config reloads.', ['result']);
 
+  readonly timings = new Timings();
+  /** The last reload failed. */
+  isConfigRejected = false;
+
   constructor(sample: () => Sampled) {
+    this.registry.registerMetric(this.timings as never);
+    this.#gauge(
+      'config_last_reload_successful',
+      '0 while the config as saved is not the one served.',
+      [],
+      'min',
+      (gauge) => gauge.set(Number(!this.isConfigRejected)),
+    );
     for (const code of UNROUTED_CODES) this.unrouted.inc({ code }, 0);
     for (const result of ['ok', 'failed']) this.reloads.inc({ result }, 0);
 

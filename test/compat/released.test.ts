@@ -18,6 +18,7 @@ const CONFIG = join(RELEASE, 'every-key.yaml');
 async function startDemo() {
   const { backends, models } = parse(readFileSync(join(ROOT, 'config/gateway.yaml'), 'utf8'));
   backends.local.path = 'config/models/iris.onnx';
+  models.iris.labels = 'config/models/iris.txt';
   const gateway = await openGateway({ backends, models });
   onTestFinished(gateway.close);
   return gateway;

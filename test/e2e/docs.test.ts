@@ -85,7 +85,7 @@ test('the operations page lists every metric', async () => {
   );
   const names = server.runtime.env.metrics.registry
     .getMetricsAsArray()
-    .map(({ name }) => name.replace('tensorgate_', ''));
+    .flatMap(({ name }) => /^tensorgate_(.*)/.exec(name)?.[1] ?? []);
   await server.close();
   expect(names.filter((name) => !read('docs/operations.md').includes(`\`${name}\``))).toEqual([]);
 });

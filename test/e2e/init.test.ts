@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { discover, readSignatures } from '../../src/cli/init/discover.js';
 import { configOf } from '../../src/cli/init/draft.js';
@@ -281,4 +281,33 @@ describe('the commands', () => {
   test('schema prints the JSON Schema', async () => {
     expect(JSON.parse((await tensorgate('schema')).stdout).required).toEqual(['backends', 'models']);
   });
+});
+
+test('credentials reach the server, and the config gets a variable in their place', async () => {
+  const model = v2Handler(doubling, { metadata: DOUBLING_METADATA });
+  const { url } = await startServer((request) => {
+    if (request.headers.authorization !== 'Bearer sesame' || request.headers['x-team'] !== 'red')
+      return { status: 401 };
+    return request.path === '/v2/repository/index'
+      ? { body: [{ name: 'm', state: 'READY' }] }
+      : request.path.startsWith('/v2')
+        ? model(request)
+        : undefined;
+  });
+  expect((await tensorgate('init', url)).stderr).toContain('--header');
+  vi.stubEnv('TOKEN', 'sesame');
+  const { stdout, stderr } = await tensorgate(
+    'init',
+    url,
+    '--header',
+    `Authorization: Bearer \${TOKEN}`,
+    '--header',
+    'X-Team: red',
+  );
+  expect(stdout).toContain(`headers: { authorization: "Bearer \${TOKEN}", x-team: "\${BACKEND_X_TEAM}" }`);
+  expect(stderr).toContain('set BACKEND_X_TEAM');
+  expect(stdout + stderr).not.toMatch(/sesame|\bred\b/);
+  vi.stubEnv('BACKEND_X_TEAM', 'red');
+  const gateway = await serveCommand(['--config', saveConfig(stdout)]);
+  expect((await gateway.post('/json/m', { x: [1] })).json).toEqual({ y: [2] });
 });

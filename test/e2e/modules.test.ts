@@ -107,3 +107,12 @@ test('a reload takes up a change to a file that the module imports', async () =>
   await gateway.reload({ backends: { b: backend }, models: { m: { backend: 'b' } } });
   expect((await gateway.post('/json/m', { x: 0 })).json).toEqual({ y: 22 });
 });
+
+test('16-bit floats are numbers to a module, and a row axis is held to', async () => {
+  const outputs = [spec('y', 'FP16', [-1], { rowAxis: 0 })];
+  const gateway = await startModel(
+    moduleBackend([spec('x', 'FP16')], outputs, '({ x }) => ({ y: x.data.filter(Boolean).map((value) => 2 * value) })'),
+  );
+  expect((await gateway.post('/json/m', [{ x: 1 }, { x: 0 }])).json.error).toMatch(/returned 1 rows of "y" for 2/);
+  expect((await gateway.post('/json/m', { x: 1.5 })).json).toEqual({ y: 3 });
+});

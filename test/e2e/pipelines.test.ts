@@ -309,3 +309,46 @@ test('the example that detects, crops and classifies reads its picture', async (
   const instances = [1, 2].map(() => ({ b64: picture.toString('base64') }));
   expect((await gateway.post('/v1/models/number:predict', { instances })).json.predictions).toEqual(['4076', '4076']);
 });
+
+test('the rows that an inner pipeline passed over are absent in the outer one too', async () => {
+  const [ten, next] = [await startMap((x) => 10 * x), await startMap((x) => x + 1)];
+  const inner = { steps: { a: step('ten', 'input.x', { value: 'input.x', atLeast: 0 }) }, outputs: { y: 'a.y' } };
+  const outer = { steps: { o: { model: 'inner' }, n: step('next', 'o.y') }, outputs: { y: ['n.y', 'input.x'] } };
+  const models = { inner: { pipeline: inner }, outer: { pipeline: outer } };
+  const gateway = await startGateway(withModels({ ten: ten.backend, next: next.backend }, models, vouched));
+  expect((await gateway.post('/json/outer', [{ x: -1 }, { x: 4 }])).json).toEqual([{ y: -1 }, { y: 41 }]);
+  expect((await gateway.post('/json/outer', { x: -2 })).json).toEqual({ y: -2 });
+  expect(seenBy(next)).toEqual([[40]]);
+});
+
+test('a matrix feeds a table by position, and columns make a table for a model without a signature', async () => {
+  const mlflow = await startServer(({ method }) => ({ body: method === 'POST' ? { predictions: [7] } : '' }));
+  const backend = { type: 'mlflow', url: mlflow.url };
+  const steps = {
+    a: { model: 'typed', inputs: { X: 'input.X' } },
+    b: { model: 'bare', inputs: { p: 'a.predictions', q: 'a.predictions' } },
+  };
+  const models = {
+    typed: { inputs: [spec('u'), spec('v')] },
+    p: { pipeline: { steps, outputs: { y: 'b.predictions' } } },
+  };
+  const gateway = await startGateway(withModels({ typed: backend, bare: backend }, models));
+  expect((await gateway.post('/json/p', { X: [1, 2] })).json).toEqual({ y: 7 });
+  expect(mlflow.posts().map(({ json }) => json.dataframe_split)).toMatchObject([
+    { columns: ['u', 'v'], data: [[1, 2]] },
+    { columns: ['p', 'q'], data: [[7, 7]] },
+  ]);
+});
+
+test("a request's rows cannot choose among a detector's finds, and every faulty pipeline is reported", async () => {
+  const backends = {
+    find: moduleBackend([spec('x')], [spec('y', 'FP32', [-1], { rowAxis: 'none' })], '({ x }) => ({ y: x })'),
+  };
+  const pipeline = {
+    steps: { f: { model: 'find' }, g: step('find', 'f.y', { value: 'input.x', below: 1 }) },
+    outputs: { y: 'g.y' },
+  };
+  await expect(startGateway(withModels(backends, { p: { pipeline }, q: { pipeline } }))).rejects.toThrow(
+    /models.p.*f.y has no entry per row.*\nmodels.q/,
+  );
+});

@@ -1,4 +1,4 @@
-import type { Composed, Draft, ModelDetail, ModelList, Stats } from '../wire.js';
+import type { Composed, Draft, ModelDetail, ModelList, ModelStatus, Stats } from '../wire.js';
 
 /** The gateway's root, which is the folder of this page whatever prefix a proxy has put before it. */
 export const BASE = new URL('.', location.href).href.slice(0, -1);
@@ -31,6 +31,7 @@ async function ask<Answer>(path: string, init?: RequestInit): Promise<Answer> {
 
 export const listModels = (): Promise<ModelList> => ask('/models');
 export const readStats = (): Promise<Stats> => ask('/stats');
+export const readStatus = (model: string): Promise<ModelStatus> => ask(`/models/${encodeURIComponent(model)}/status`);
 export const describe = (model: string): Promise<ModelDetail> => ask(`/models/${encodeURIComponent(model)}`);
 
 export function compose(model: string, draft: Omit<Draft, 'base'>): Promise<Composed> {

@@ -27,7 +27,7 @@ export function trafficCharts(isBatched: boolean): Charts {
     chart('Batch size', { figure: 'batchRows', unit: isBatched ? 'rows per call' : 'no batching here' }),
   ];
   return {
-    element: h('section', { className: 'charts', ariaLabel: 'Traffic' }, ...all.map(({ element }) => element)),
+    element: h('section', { className: 'charts live', ariaLabel: 'Traffic' }, ...all.map(({ element }) => element)),
     draw(points) {
       for (const each of all) each.draw(points);
     },

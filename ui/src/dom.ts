@@ -16,10 +16,24 @@ export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(...children.filter((child) => child !== undefined && child !== false));
 }
 
-export function svg(tag: string, attributes: Readonly<Record<string, string>>): SVGElement {
+export function svg(
+  tag: string,
+  attributes: Readonly<Record<string, string | number>>,
+  ...children: Child[]
+): SVGElement {
   const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  fill(element, ...children);
   return element;
+}
+
+export function table(head: readonly string[], rows: readonly (readonly Child[])[]): HTMLElement | undefined {
+  const row = (tag: 'th' | 'td', cells: readonly Child[]) => h('tr', {}, ...cells.map((cell) => h(tag, {}, cell)));
+  return rows.length > 0 ? h('table', {}, row('th', head), ...rows.map((cells) => row('td', cells))) : undefined;
+}
+
+export function card(title: string, ...children: Child[]): HTMLElement {
+  return h('section', { className: 'card', ariaLabel: title }, h('h2', {}, title), ...children);
 }
 
 /** A row of radio buttons, which brings the arrow keys with it. */

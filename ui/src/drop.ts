@@ -6,8 +6,11 @@ export interface FileDrop {
   read(): File;
 }
 
+/** The file that was chosen for each model. */
+const chosenFor = new Map<string, File>();
+
 /** A place to drop a file, which is also an ordinary file input. */
-export function fileDrop(types: readonly string[], onChoose: () => void): FileDrop {
+export function fileDrop(model: string, types: readonly string[], onChoose: () => void): FileDrop {
   const specific = types.filter((type) => !/octet-stream|form/.test(type));
   const input = h('input', { type: 'file', className: 'unseen', accept: specific.join(',') });
   const face = h(
@@ -23,6 +26,7 @@ export function fileDrop(types: readonly string[], onChoose: () => void): FileDr
   function choose(chosen: File | undefined): void {
     if (!chosen) return;
     file = chosen;
+    chosenFor.set(model, file);
     const isImage = /^image\/(?!svg)/.test(file.type);
     URL.revokeObjectURL(preview.src);
     if (isImage) preview.src = URL.createObjectURL(file);
@@ -31,6 +35,7 @@ export function fileDrop(types: readonly string[], onChoose: () => void): FileDr
     onChoose();
   }
 
+  choose(chosenFor.get(model));
   input.onchange = () => choose(input.files?.[0]);
   element.ondragleave = () => element.classList.remove('over');
   element.ondragover = (event) => {

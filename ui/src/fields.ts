@@ -1,5 +1,6 @@
 import type { Field } from '../wire.js';
 import { h } from './dom.js';
+import type { Drafts } from './drafts.js';
 import { Numeral, parse, prettyText } from './json.js';
 
 type Kind = 'text' | 'number' | 'boolean' | 'json';
@@ -8,12 +9,23 @@ export interface RowForm {
   readonly element: HTMLElement;
   /** The row as JSON text. It throws an error that names a field to mend. */
   read(): string;
+  /** Takes values by field, as JSON text. */
+  show(values: ReadonlyMap<string, string>): void;
+}
+
+interface Control {
+  readonly element: HTMLElement;
+  read(): string | undefined;
+  show(json: string): void;
 }
 
 /** A control per field. Values go into the row as they were typed, so no digit is lost. */
-export function rowForm(fields: readonly Field[]): RowForm {
-  const controls = fields.map((field) => control(field, fields.length === 1));
+export function rowForm(fields: readonly Field[], drafts: Drafts): RowForm {
+  const controls = fields.map((field) => control(field, fields.length === 1, drafts));
   return {
+    show(values) {
+      for (const [at, { name }] of fields.entries()) if (values.has(name)) controls[at]!.show(values.get(name)!);
+    },
     element: h('div', 'fields', ...controls.map(({ element }) => element)),
     read() {
       if (fields.length === 1 && fields[0]!.name === '') return controls[0]!.read()!;
@@ -26,11 +38,12 @@ export function rowForm(fields: readonly Field[]): RowForm {
   };
 }
 
-function control(field: Field, isOnly: boolean): { element: HTMLElement; read(): string | undefined } {
+function control(field: Field, isOnly: boolean, drafts: Drafts): Control {
   const kind = kindOf(field);
   const { example, optional, datatype, shape } = field;
   const name = field.name || 'input';
-  const value = example === undefined ? '' : kind === 'text' ? String(parse(example)) : prettyText(example);
+  const typed = (json: string) => (kind === 'text' ? String(parse(json)) : prettyText(json));
+  const value = drafts.get(`field ${name}`) ?? (example === undefined ? '' : typed(example));
   const isWide = kind === 'json' || (kind === 'text' && (isOnly || value.length > 30 || value.includes('\n')));
   const options = [...(optional ? [''] : []), 'true', 'false'];
   const input =
@@ -42,7 +55,14 @@ function control(field: Field, isOnly: boolean): { element: HTMLElement; read():
   const rowShape = shape?.slice(Math.abs(shape[0] ?? 0) === 1 ? 1 : 0) ?? [];
   const hints = [datatype, kind === 'json' && (rowShape.length > 0 ? `[${rowShape}]` : 'JSON'), optional && 'optional'];
   const caption = h('span', {}, name, ' ', h('small', 'muted', hints.filter(Boolean).join(' ')));
+  const keep = () => drafts.set(`field ${name}`, input.value);
+  input.oninput = keep;
   return {
+    show(json) {
+      // A lone value comes in a list where the model's rows have one.
+      input.value = typed(kind === 'json' ? json : json.replace(/^\[(.*)\]$/s, '$1'));
+      keep();
+    },
     element: h('label', isWide ? 'wide' : '', caption, input),
     read: () => (optional && input.value === '' ? undefined : jsonOf(input.value, kind, name)),
   };

@@ -12,7 +12,23 @@ const LINE_WIDTH = 56;
 
 /** Undefined for text that is not JSON. */
 export function parse(text: string): Json | undefined {
-  let tokens: readonly string[] = [];
+  const result = read(text);
+  return 'json' in result ? result.json : undefined;
+}
+
+/** Where a text stops being JSON, in words; undefined if it is JSON. */
+export function flawOf(text: string): string | undefined {
+  const result = read(text);
+  if ('json' in result) return undefined;
+  const token = [...text.matchAll(TOKEN)][result.at];
+  const lines = text.slice(0, token?.index ?? text.trimEnd().length).split('\n');
+  const what = token ? `${token[0].slice(0, 20)} is out of place` : 'it ends too soon';
+  return `This is not JSON: at line ${lines.length}, column ${lines.at(-1)!.length + 1}, ${what}.`;
+}
+
+/** The value, or else the number of the token at fault. */
+function read(text: string): { json: Json } | { at: number } {
+  const tokens: readonly string[] = text.match(TOKEN) ?? [];
   let at = 0;
   const skip = (token: string): boolean => tokens[at] === token && ++at > 0;
 
@@ -26,7 +42,7 @@ export function parse(text: string): Json | undefined {
   }
 
   function field(): [string, Json] {
-    const key = value();
+    const key = tokens[at]?.startsWith('"') ? value() : undefined;
     if (typeof key !== 'string' || !skip(':')) throw new SyntaxError();
     return [key, value()];
   }
@@ -34,16 +50,17 @@ export function parse(text: string): Json | undefined {
   function value(): Json {
     if (skip('[')) return sequence(']', value);
     if (skip('{')) return new Map(sequence('}', field));
-    const token = tokens[at++] ?? '';
-    return NUMBER.test(token) ? new Numeral(token) : (JSON.parse(token) as string | boolean | null);
+    const token = tokens[at] ?? '';
+    const json = NUMBER.test(token) ? new Numeral(token) : (JSON.parse(token) as string | boolean | null);
+    at++;
+    return json;
   }
 
   try {
-    tokens = text.match(TOKEN) ?? [];
     const json = value();
-    return at === tokens.length ? json : undefined;
+    return at === tokens.length ? { json } : { at };
   } catch {
-    return undefined;
+    return { at };
   }
 }
 

@@ -1,6 +1,6 @@
-import type { ModelList } from '../wire.js';
+import type { ModelDetail, ModelList, ModelStatus } from '../wire.js';
 import { headerLinks, signInForm } from './access.js';
-import { describe, listModels, NeedsKey, readStats } from './api.js';
+import { describe, listModels, NeedsKey, readStats, readStatus } from './api.js';
 import { fill, h, problem } from './dom.js';
 import { modelList } from './model-list.js';
 import { type ModelPage, modelPage } from './model-page.js';
@@ -8,7 +8,9 @@ import { Traffic } from './traffic.js';
 
 const STATS_MS = 1000;
 /** Each reading of the list asks every backend whether it is ready. */
-const LIST_MS = 5000;
+const LIST_MS = 3000;
+/** A gateway that hangs gives no error, so silence counts as one. */
+const SILENCE_MS = 4000;
 
 const part = (id: string): HTMLElement => document.getElementById(id)!;
 const main = part('main');
@@ -16,8 +18,9 @@ const drawList = modelList(part('models'));
 const traffic = new Traffic();
 
 let list: ModelList | undefined;
-let shown: { readonly name: string; readonly source: string; readonly page: ModelPage } | undefined;
+let shown: { readonly detail: ModelDetail; readonly page: ModelPage; status?: ModelStatus } | undefined;
 let needsKey = false;
+let isLive = true;
 
 function selected(): string | undefined {
   const wanted = new URLSearchParams(location.hash.slice(1)).get('model');
@@ -26,11 +29,24 @@ function selected(): string | undefined {
 
 function draw(): void {
   const models = list?.models ?? [];
-  drawList(models, selected(), traffic);
-  shown?.page.update(models.find(({ name }) => name === shown?.name)?.ready ?? false, traffic.of(shown.name));
+  const { name } = shown?.detail ?? {};
+  drawList(models, selected(), traffic, isLive);
+  shown?.page.update(
+    isLive ? (models.find((model) => model.name === name)?.ready ?? false) : undefined,
+    traffic,
+    shown.status,
+  );
 }
 
-/** Builds the selected model's page anew only if the model has changed, so that what the user typed stays. */
+function setLive(is: boolean): void {
+  isLive = is;
+  part('offline').hidden = is;
+  document.body.classList.toggle('offline', !is);
+  if (!is) traffic.clear();
+  draw();
+}
+
+/** Builds the selected model's page anew only if the model has changed. */
 async function showSelected(): Promise<void> {
   const name = selected();
   draw();
@@ -38,13 +54,19 @@ async function showSelected(): Promise<void> {
     shown = undefined;
     return fill(main, h('p', 'muted', 'There are no models here that you may use.'));
   }
-  const detail = await describe(name);
-  const source = JSON.stringify(detail);
-  const wentDown = shown?.name === name && !detail.signature;
-  if (name !== selected() || source === shown?.source || wentDown) return;
-  shown = { name, source, page: modelPage(detail) };
-  document.title = `${name} · tensorgate`;
-  fill(main, ...shown.page.elements);
+  const now = await describe(name);
+  if (name !== selected()) return;
+  // While a backend is down its signature is not known, and the form stays as it was.
+  const before = shown?.detail.name === name && shown.detail.signature && shown.detail;
+  const detail = before && !now.signature ? { ...before, route: now.route, description: now.description } : now;
+  if (JSON.stringify(detail) !== JSON.stringify(shown?.detail)) {
+    shown = { detail, page: modelPage(detail) };
+    document.title = `${name} · tensorgate`;
+    fill(main, ...shown.page.elements);
+    draw();
+  }
+  const own = shown!;
+  own.status = await readStatus(name);
   draw();
 }
 
@@ -57,15 +79,17 @@ async function refreshList(): Promise<void> {
 }
 
 async function refreshStats(): Promise<void> {
-  traffic.add(await readStats(), performance.now());
-  part('offline').hidden = true;
-  draw();
+  const silence = setTimeout(setLive, SILENCE_MS, false);
+  const stats = await readStats().finally(() => clearTimeout(silence));
+  traffic.add(stats, performance.now());
+  part('rejected').hidden = !stats.isConfigRejected;
+  setLive(true);
 }
 
 function fail(error: unknown): void {
   if (error instanceof NeedsKey) askForKey();
-  else if (error instanceof TypeError || error instanceof DOMException || shown) part('offline').hidden = false;
-  else fill(main, problem(error));
+  else if (error instanceof TypeError || error instanceof DOMException || error instanceof SyntaxError) setLive(false);
+  else if (!shown) fill(main, problem(error));
 }
 
 function askForKey(): void {
@@ -90,4 +114,11 @@ async function repeat(task: () => Promise<void>, ms: number): Promise<void> {
 
 addEventListener('hashchange', () => list && showSelected().catch(fail));
 void repeat(refreshList, LIST_MS);
-void repeat(refreshStats, STATS_MS);
+void repeat(
+  () =>
+    refreshStats().catch((error: unknown) => {
+      if (!(error instanceof NeedsKey)) setLive(false);
+      throw error;
+    }),
+  STATS_MS,
+);

@@ -7,17 +7,23 @@ import type { Traffic } from './traffic.js';
 export function modelList(nav: HTMLElement) {
   let links = new Map<string, HTMLAnchorElement>();
 
-  return (models: readonly ModelSummary[], selected: string | undefined, traffic: Traffic): void => {
+  return (models: readonly ModelSummary[], selected: string | undefined, traffic: Traffic, isLive: boolean): void => {
     if (models.length !== links.size || models.some(({ name }) => !links.has(name))) {
       links = new Map(models.map(({ name }) => [name, link(name)]));
       fill(nav, h('ul', {}, ...[...links.values()].map((each) => h('li', {}, each))));
     }
     for (const { name, ready } of models) {
       const anchor = links.get(name)!;
-      const rate = traffic.of(name).at(-1)?.rate;
+      const rate = traffic.rateOf(name);
       anchor.ariaCurrent = name === selected ? 'page' : null;
       anchor.firstElementChild!.className = ready ? 'dot' : 'dot down';
-      anchor.lastElementChild!.textContent = !ready ? 'not ready' : rate ? `${formatFigure(rate)}/s` : '';
+      anchor.lastElementChild!.textContent = !isLive
+        ? ''
+        : !ready
+          ? 'not ready'
+          : rate
+            ? `${formatFigure(rate)}/s`
+            : '';
     }
   };
 }

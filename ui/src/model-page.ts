@@ -1,12 +1,16 @@
-import type { ModelDetail, RouteInfo, TensorInfo } from '../wire.js';
+import type { ModelDetail, ModelStatus, RouteInfo, TensorInfo } from '../wire.js';
 import { trafficCharts } from './charts.js';
 import { type Child, fill, h } from './dom.js';
-import type { Point } from './traffic.js';
+import { batcherCard, driftCard, placesCard, shadowCard, sidesCard } from './insights.js';
+import { stepsCard } from './steps.js';
+import { tryText } from './text.js';
+import type { Traffic } from './traffic.js';
 import { tryIt } from './try-it.js';
 
 export interface ModelPage {
   readonly elements: readonly HTMLElement[];
-  update(ready: boolean, points: readonly Point[]): void;
+  /** `ready` is undefined while the gateway does not answer. */
+  update(ready: boolean | undefined, traffic: Traffic, status: ModelStatus | undefined): void;
 }
 
 export function modelPage(model: ModelDetail): ModelPage {
@@ -20,23 +24,65 @@ export function modelPage(model: ModelDetail): ModelPage {
     model.description !== undefined && h('p', 'muted', model.description),
   );
   const signature = h('section', 'card', h('h2', {}, 'Signature'), ...signatureView(model));
+  const [above, below] = [h('div', 'pair cards live'), h('div', 'pair cards live')];
+  const text = model.task ? [tryText(model, model.task)] : [];
   return {
-    elements: [heading, charts.element, panels, h('div', 'pair', code, signature)],
-    update(ready, points) {
-      fill(health, h('span', ready ? 'dot' : 'dot down'), ready ? 'Ready' : 'Not ready');
-      charts.draw(points);
+    elements: [heading, charts.element, above, ...text, panels, below, h('div', 'pair', code, signature)],
+    update(ready, traffic, status) {
+      fill(
+        health,
+        h('span', ready ? 'dot' : 'dot down'),
+        ready === undefined ? 'Unknown' : ready ? 'Ready' : 'Not ready',
+      );
+      charts.draw(traffic.of(model.name));
+      const places = ready !== undefined && status && placesCard(status);
+      const isFaulty = status?.places.some(({ fault }) => fault);
+      redraw(
+        above,
+        isFaulty && places,
+        stepsCard(model, traffic),
+        sidesCard(model, traffic),
+        shadowCard(status),
+        driftCard(status),
+      );
+      redraw(below, batcherCard(model, traffic, status), !isFaulty && places);
     },
   };
 }
 
-function routeView({ cached, batchRows, backend, split, fallback, shadow }: RouteInfo): HTMLElement {
+/** Leaves a card as it is unless it has changed, so that text in it can be selected. */
+function redraw(holder: HTMLElement, ...children: Child[]): void {
+  const cards = children.filter((child) => child instanceof Node);
+  if (cards.length !== holder.children.length) fill(holder, ...cards);
+  else
+    for (const [at, card] of cards.entries())
+      if (!card.isEqualNode(holder.children[at]!)) holder.children[at]!.replaceWith(card);
+}
+
+function routeView({
+  cached,
+  batchRows,
+  backend,
+  split,
+  steps: own,
+  fallback,
+  shadow,
+  monitor,
+  captured,
+}: RouteInfo): HTMLElement {
   const steps = [
     cached && 'cache',
     batchRows !== undefined && `batches of up to ${batchRows} rows`,
     backend && `${backend.name} (${backend.type})`,
+    own && 'pipeline',
     split?.map(({ model, share }) => `${Number((100 * share).toFixed(1))}% ${model}`).join(', '),
   ];
-  const asides = [fallback && `falls back to ${fallback}`, shadow && `shadowed by ${shadow}`];
+  const asides = [
+    fallback && `falls back to ${fallback}`,
+    shadow && `shadowed by ${shadow}`,
+    monitor && `watched by ${monitor}`,
+    captured && 'captured',
+  ];
   const item = (className: string) => (text: string | false | undefined) =>
     text ? h('li', className, h('span', 'chip', text)) : undefined;
   return h('ol', { className: 'route', ariaLabel: 'Route' }, ...steps.map(item('step')), ...asides.map(item('muted')));

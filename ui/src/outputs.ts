@@ -1,3 +1,4 @@
+import type { ModelDetail } from '../wire.js';
 import { type Json, Numeral } from './json.js';
 
 export interface Score {
@@ -9,8 +10,41 @@ export interface Score {
 export interface Output {
   readonly name: string;
   readonly value: Json;
-  /** Best first, where the value is a label map or a vector of probabilities. */
+  /** Where the value is a label map, or the scores of classes that the model names. */
   readonly ranking?: readonly Score[];
+  /** The name of the class that the value is the index of. */
+  readonly caption?: string;
+}
+
+/** The names of the classes of an output with this many scores. A protocol may leave a lone output unnamed. */
+export function classNames({ classes }: ModelDetail, output: string, count?: number): readonly string[] | undefined {
+  const own = classes.find(
+    (each) =>
+      (output === '' || (each.output ?? output) === output) && each.names.length === (count ?? each.names.length),
+  );
+  return own?.names.map((name) => (/^\d+$/.test(name) ? `class ${name}` : name));
+}
+
+/** Only the model can say that a vector holds classes: any other may sum to 1 too. */
+export function withClasses(outputs: readonly Output[], model: ModelDetail): Output[] {
+  const ranked = outputs.map((output) => {
+    const { name, value } = output;
+    const scores = Array.isArray(value) && value.every((each) => each instanceof Numeral) ? value : [];
+    const names = scores.length > 1 ? classNames(model, name, scores.length) : undefined;
+    return names ? { ...output, ranking: scores.map(({ text }, at) => ({ label: names[at]!, text })) } : output;
+  });
+  // A whole number is a class's index where the scores beside it agree, or where the model gives nothing else.
+  const scores = ranked.find(({ value, ranking }) => ranking && Array.isArray(value))?.ranking;
+  return ranked.map((output) => {
+    const index = output.value instanceof Numeral && /^\d+$/.test(output.value.text) ? Number(output.value.text) : -1;
+    const isBest = scores?.every(({ text }) => Number(text) <= Number(scores[index]?.text));
+    const caption = isBest
+      ? scores![index]!.label
+      : ranked.length === 1
+        ? model.classes.find((each) => !each.output)?.names[index]
+        : undefined;
+    return caption === undefined || caption === `class ${index}` ? output : { ...output, caption };
+  });
 }
 
 /** The keys under which protocols put their answers. */
@@ -61,21 +95,13 @@ function alone(json: Json): Json {
 }
 
 function rankingOf(value: Json): Score[] | undefined {
-  const scores = scoresOf(value);
-  return scores?.sort((a, b) => Number(b.text) - Number(a.text));
-}
-
-function scoresOf(value: Json): Score[] | undefined {
   if (!(value instanceof Map || Array.isArray(value))) return undefined;
   const pairs = value instanceof Map ? [...value] : value.map(labelled);
   const scores = pairs.map(([label, score]) => ({ label, text: score instanceof Numeral ? score.text : 'NaN' }));
   const numbers = scores.map(({ text }) => Number(text));
   // Whole numbers are ids or counts, and bars would round them.
   const areScores = numbers.every(Number.isFinite) && scores.some(({ text }) => /[.eE]/.test(text));
-  if (scores.length < 2 || !areScores) return undefined;
-  if (value instanceof Map || value[0] instanceof Map) return scores;
-  const total = numbers.reduce((a, b) => a + b);
-  return numbers.every((number) => number >= 0) && Math.abs(total - 1) < 0.01 ? scores : undefined;
+  return scores.length > 1 && areScores && (value instanceof Map || value[0] instanceof Map) ? scores : undefined;
 }
 
 /** An entry of a list as a label and a score: `{"label": "cat", "score": 0.9}`, or a number at its index. */

@@ -1,6 +1,7 @@
+import type { ModelDetail } from '../wire.js';
 import { type Child, codeBlock, h } from './dom.js';
 import { type Json, parse, pretty } from './json.js';
-import { type Output, outputsOf, type Score } from './outputs.js';
+import { type Output, outputsOf, type Score, withClasses } from './outputs.js';
 
 const MAX_BARS = 10;
 const MAX_OUTPUTS = 50;
@@ -24,15 +25,27 @@ export function statusLine({ response, ms }: Reply): Child[] {
   ];
 }
 
-export async function replyView({ response, body }: Reply, protocol: string, declared: string[]): Promise<Child[]> {
+/** `more` has the outputs that this protocol cannot ask for. */
+export async function replyView(
+  { response, body }: Reply,
+  protocol: string,
+  model: ModelDetail,
+  more: readonly Output[],
+): Promise<Child[]> {
   const text = await body.text();
   const json = parse(text);
   if (json === undefined) return /[\0\uFFFD]/.test(text) ? fileView(body) : [codeBlock(text)];
   const whole = h('details', {}, h('summary', {}, 'Whole reply'), codeBlock(pretty(json)));
   if (!response.ok) return [h('p', 'bad', errorText(json) ?? text.slice(0, 500)), whole];
-  const outputs = outputsOf(json, protocol, declared);
-  whole.open = outputs.length > MAX_OUTPUTS;
-  return [...outputs.slice(0, MAX_OUTPUTS).map(outputView), whole];
+  const own = outputsOf(json, protocol, model.signature?.outputs.map(({ name }) => name) ?? []);
+  const views = withClasses([...own, ...more], model)
+    .slice(0, MAX_OUTPUTS)
+    .map(outputView);
+  const note =
+    more.length > 0 &&
+    h('small', 'muted', "This protocol's reply has only the above. A second call, over V2, asked for these by name:");
+  whole.open = own.length > MAX_OUTPUTS;
+  return [...views.slice(0, own.length), note, ...views.slice(own.length), whole];
 }
 
 function errorText(json: Json | undefined): string | undefined {
@@ -42,8 +55,11 @@ function errorText(json: Json | undefined): string | undefined {
   return keys.map((key) => errorText(json.get(key))).find(Boolean);
 }
 
-function outputView({ name, value, ranking }: Output): HTMLElement {
-  return h('div', 'stack', name !== '' && h('h3', {}, name), ...(ranking ? bars(ranking) : [valueView(value)]));
+function outputView({ name, value, ranking, caption }: Output): HTMLElement {
+  const views = ranking
+    ? bars(ranking)
+    : [caption ? h('div', 'row', valueView(value), h('span', 'chip', caption)) : valueView(value)];
+  return h('div', 'stack', name !== '' && h('h3', {}, name), ...views);
 }
 
 function valueView(value: Json): HTMLElement {
@@ -52,8 +68,8 @@ function valueView(value: Json): HTMLElement {
   return h('p', text.length > 40 ? 'answer long' : 'answer', text);
 }
 
-function bars(ranking: readonly Score[]): Child[] {
-  const shown = ranking.slice(0, MAX_BARS);
+export function bars(ranking: readonly Score[]): Child[] {
+  const shown = ranking.toSorted((a, b) => Number(b.text) - Number(a.text)).slice(0, MAX_BARS);
   const [top, bottom] = [Number(shown[0]!.text), Number(shown.at(-1)!.text)];
   // Probabilities are drawn against the whole of 0 to 1, and other scores against their own range.
   const [floor, ceiling] = [Math.min(0, bottom), Math.max(1, top)];

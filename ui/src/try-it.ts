@@ -2,6 +2,8 @@ import type { ModelDetail } from '../wire.js';
 import { send } from './api.js';
 import { fill, h, problem } from './dom.js';
 import { Editor } from './editor.js';
+import { parse } from './json.js';
+import { type Output, outputsOf } from './outputs.js';
 import { replyView, statusLine } from './result.js';
 import { snippets } from './snippets.js';
 
@@ -30,12 +32,25 @@ export function tryIt(model: ModelDetail): { panels: HTMLElement; code: HTMLElem
     if (mine === edition) code.show(request);
   }
 
+  async function withheldOutputs(): Promise<Output[]> {
+    const request = model.withheld.length > 0 ? await editor.overV2() : undefined;
+    if (!request) return [];
+    const response = await send(request.path, {
+      method: 'POST',
+      headers: { 'content-type': request.contentType },
+      body: request.body,
+    });
+    const json = response.ok ? parse(await response.text()) : undefined;
+    return json === undefined ? [] : outputsOf(json, 'v2', []).filter(({ name }) => model.withheld.includes(name));
+  }
+
   async function submit(): Promise<void> {
     const { path, contentType, content, protocol } = await editor.prepare();
     const startedAt = performance.now();
     const response = await send(path, { method: 'POST', headers: { 'content-type': contentType }, body: content });
     const reply = { response, body: await response.blob(), ms: performance.now() - startedAt };
-    fill(answer, ...(await replyView(reply, protocol, model.signature?.outputs.map(({ name }) => name) ?? [])));
+    const more = response.ok && protocol !== 'v2' ? await withheldOutputs().catch(() => []) : [];
+    fill(answer, ...(await replyView(reply, protocol, model, more)));
     fill(status, ...statusLine(reply));
   }
 

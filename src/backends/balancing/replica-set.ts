@@ -3,7 +3,7 @@ import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, isVerdict } from '../../core/errors.js';
 import { afterStream } from '../../core/message.js';
-import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Parcel, Readiness, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import { cheapest, homeOf, type Peer } from './balancer.js';
@@ -66,6 +66,12 @@ export class ReplicaSet implements Replica {
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
     const { replica } = cheapest(this.roster.peers, model, this.clock.now())!;
     return replica.versionStates?.(model, selector).catch(() => undefined);
+  }
+
+  standings(model: string): Promise<Readiness[]> {
+    return Promise.all(
+      this.roster.peers.map(async ({ name, replica }) => ({ ...(await replica.standings(model))[0]!, replica: name })),
+    );
   }
 
   /** It goes to every replica, and succeeds only if it does on all. */

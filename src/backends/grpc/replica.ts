@@ -2,14 +2,14 @@ import { toMetadata } from '../../codecs/grpc/metadata.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import type { Clock } from '../../core/clock.js';
-import { GatewayError, readingReply } from '../../core/errors.js';
+import { GatewayError, readingReply, toGatewayError } from '../../core/errors.js';
 import { replyIntake } from '../../core/memory/intake.js';
 import type { HttpHeaders } from '../../core/message.js';
-import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Parcel, Readiness, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Selector, Signature } from '../../core/signature.js';
 import type { Ask, GrpcBackend } from '../../protocols/grpc.js';
-import { callHeaders, LOOKUP_TIMEOUT_MS, ownFault } from '../calls.js';
+import { callHeaders, LOOKUP_TIMEOUT_MS, ownFault, readinessOf } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
 import type { GrpcReply } from './client.js';
 import { GrpcClient } from './client.js';
@@ -55,6 +55,16 @@ export class GrpcReplica implements Replica<readonly Buffer[], GrpcReply> {
 
   async versionStates(model: string, selector: Selector): Promise<readonly VersionState[] | undefined> {
     return this.backend.versionStates?.(model, selector, this.#ask);
+  }
+
+  standings(model: string): Promise<Readiness[]> {
+    let failure: GatewayError | undefined;
+    const ask: Ask = (rpc, question) =>
+      this.#ask(rpc, question).catch((error: unknown) => {
+        failure = toGatewayError(error);
+        throw error;
+      });
+    return readinessOf(this.backend.ready(model, {}, ask), () => failure);
   }
 
   async control(model: string, order: ControlOrder, timeoutMs: number): Promise<void> {

@@ -1,15 +1,15 @@
 import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import type { ControlOrder, VersionState } from '../../core/catalog.js';
-import { badReply, type GatewayError } from '../../core/errors.js';
+import { badReply, GatewayError } from '../../core/errors.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { replyIntake } from '../../core/memory/intake.js';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
-import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Parcel, Readiness, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import { NO_SIGNATURE, type Selector, type Signature } from '../../core/signature.js';
 import type { Backend, Get } from '../../protocols/http.js';
-import { asLookup, callHeaders, ownFault } from '../calls.js';
+import { asLookup, callHeaders, ownFault, readinessOf } from '../calls.js';
 import type { Endpoint } from '../endpoint.js';
 import { HttpClient } from './client.js';
 import { ReplyHeaders } from './reply-headers.js';
@@ -77,6 +77,18 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
 
   ready(model: string, selector: Selector): Promise<boolean> {
     return this.backend.ready?.(model, selector, this.#get) ?? this.healthy();
+  }
+
+  standings(model: string): Promise<Readiness[]> {
+    let failure: GatewayError | undefined;
+    const get: Get = async (path) => {
+      const reply = await this.#get(path);
+      const { status } = reply;
+      const code = status === 401 || status === 403 ? 'forbidden' : 'unavailable';
+      if (status >= 300) failure = new GatewayError(code, `it answers ${status} at ${path}`);
+      return reply;
+    };
+    return readinessOf(this.backend.ready?.(model, {}, get) ?? this.backend.healthy(get), () => failure);
   }
 
   async control(model: string, order: ControlOrder, timeoutMs: number): Promise<void> {

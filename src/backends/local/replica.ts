@@ -1,5 +1,5 @@
 import { messageOf } from '../../core/errors.js';
-import type { Parcel, Receipt, Replica } from '../../core/replica.js';
+import type { Parcel, Readiness, Receipt, Replica } from '../../core/replica.js';
 import type { Context } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -109,6 +109,14 @@ class LocalReplica implements Replica<Job, readonly WireTensor[]> {
     return this.#state === 'open' && [...this.#instances].some(({ isReady }) => isReady);
   }
 
+  async standings(): Promise<Readiness[]> {
+    const isStuck = [...this.#instances].some(({ pace }) => pace === 'stuck');
+    const fault = isStuck
+      ? 'a run has outlasted its timeout, and is still going'
+      : 'its worker has stopped, and is being started again';
+    return [{ replica: 'in the gateway', fault: (await this.healthy()) ? undefined : fault }];
+  }
+
   async close(): Promise<void> {
     this.#state = 'closed';
     await Promise.allSettled(this.#wanted);
@@ -155,15 +163,16 @@ class LocalReplica implements Replica<Job, readonly WireTensor[]> {
     this.#instances.delete(instance);
     if (performance.now() - startedAt > MAX_BACKOFF_MS) this.#backoffMs = FIRST_BACKOFF_MS;
     // A death that a run brought about says nothing against the next process.
-    const waitMs = inRun && instance.canBeKilled ? 0 : this.#backoffMs;
+    const isBlameless = inRun && instance.canBeKilled;
+    // Nor, the first time, does an error that user code left behind.
+    const waitMs =
+      isBlameless || (this.options.isUserCode && this.#backoffMs === FIRST_BACKOFF_MS) ? 0 : this.#backoffMs;
+    if (!isBlameless) this.#backoffMs = Math.min(2 * this.#backoffMs, MAX_BACKOFF_MS);
     const restart = () => void (this.#state === 'open' && this.#watch(this.#start()));
     if (this.#state === 'open')
       this.options.onEvent(`the model's worker stopped (${cause}); starting another in ${waitMs} ms`);
     if (waitMs === 0) restart();
-    else {
-      setTimeout(restart, waitMs).unref();
-      this.#backoffMs = Math.min(waitMs * 2, MAX_BACKOFF_MS);
-    }
+    else setTimeout(restart, waitMs).unref();
     if (this.#instances.size > 0) return;
     for (const run of this.#waiting) run.reject(workerDown());
     this.#waiting.clear();

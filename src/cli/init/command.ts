@@ -1,4 +1,5 @@
 import { printable } from '../printable.js';
+import { credentialsOf } from './credentials.js';
 import { discover, readSignatures } from './discover.js';
 import { applyExamples, askExamples, needsExample } from './examples.js';
 import { renderConfig } from './render.js';
@@ -7,11 +8,13 @@ export interface InitOptions {
   readonly model?: readonly string[];
   readonly example?: readonly string[];
   readonly batching?: boolean;
+  readonly header?: readonly string[];
 }
 
 /** Prints a config on stdout. Everything else goes to stderr, so that the config can be redirected to a file. */
 export async function init(targets: readonly string[], options: InitOptions): Promise<void> {
-  const draft = await discover(targets, options.model);
+  const credentials = credentialsOf(options.header);
+  const draft = await discover(targets, options.model, credentials);
   await readSignatures(draft);
   for (const { name, product, settings } of draft.backends.filter(({ product }) => product)) {
     const models = draft.models.filter(({ backend }) => backend === name).map((model) => model.name);
@@ -24,6 +27,9 @@ export async function init(targets: readonly string[], options: InitOptions): Pr
     console.error(
       printable(`\`check\` will need an example row for ${lacking.join(', ')}: use --example, or edit the config`),
     );
+  }
+  for (const { name, variable } of credentials) {
+    if (variable) console.error(`set ${variable} to the whole value of the ${name} header before you use this config`);
   }
   process.stdout.write(renderConfig(draft, options));
 }

@@ -4,6 +4,8 @@ import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
 import { printable } from '../printable.js';
 import { openQuietly } from '../quiet-runtime.js';
+import type { Credential } from './credentials.js';
+import { headersOf } from './credentials.js';
 import { configOf, type Draft } from './draft.js';
 import { addFolder } from './folders/index.js';
 import { identifyHttp } from './identify-http.js';
@@ -14,13 +16,19 @@ import type { FileTarget } from './target.js';
 import { parseTarget, type ServerTarget } from './target.js';
 
 /** Finds the models behind URLs, ONNX files and folders. `modelNames` is for the servers that do not tell theirs. */
-export async function discover(texts: readonly string[], modelNames: readonly string[] = []): Promise<Draft> {
+export async function discover(
+  texts: readonly string[],
+  modelNames: readonly string[] = [],
+  credentials: readonly Credential[] = [],
+): Promise<Draft> {
   const draft: Draft = { backends: [], models: [] };
   for (const target of [...new Set(texts)].map(parseTarget)) {
     if ('path' in target) addFile(draft, target);
     else if ('location' in target) await addFolder(draft, target, modelNames);
-    else for (const server of await identify(target)) addServer(draft, target, server, modelNames);
+    else
+      for (const server of await identify(target, headersOf(credentials))) addServer(draft, target, server, modelNames);
   }
+  for (const backend of draft.backends) if (backend.settings.url !== undefined) backend.credentials = credentials;
   for (const note of draft.models.flatMap(({ notes = [] }) => notes)) console.error(printable(note));
   return draft;
 }
@@ -42,11 +50,13 @@ export async function readSignatures(draft: Draft): Promise<void> {
   }
 }
 
-async function identify(target: ServerTarget): Promise<Server[]> {
+async function identify(target: ServerTarget, headers: Readonly<Record<string, string>>): Promise<Server[]> {
   const { url } = target;
-  const overGrpc = async () => [await (await import('./identify-grpc.js')).identifyGrpc(url.replace(/^http/, 'grpc'))];
+  const overGrpc = async () => [
+    await (await import('./identify-grpc.js')).identifyGrpc(url.replace(/^http/, 'grpc'), headers),
+  ];
   if (url.startsWith('grpc')) return overGrpc();
-  const probe = new HttpProbe(url);
+  const probe = new HttpProbe(url, headers);
   try {
     return await identifyHttp(probe, target);
   } catch (error) {

@@ -1,6 +1,8 @@
 import type { Writable } from '../../codecs/json/write.js';
 import type { Json } from '../../core/json.js';
 import type { Signature } from '../../core/signature.js';
+import type { Credential } from './credentials.js';
+import { headersOf } from './credentials.js';
 
 /** A config on its way to being printed or served. */
 export interface Draft {
@@ -11,6 +13,7 @@ export interface Draft {
 export interface DraftBackend {
   readonly name: string;
   readonly settings: Readonly<Record<string, string | number | boolean | undefined>>;
+  credentials?: readonly Credential[];
   readonly product?: string;
   readonly notes?: readonly string[];
 }
@@ -41,7 +44,12 @@ export function settingsOf({ backend, upstreamModel, example, settings }: DraftM
 export function configOf({ backends, models }: Draft, options: DraftOptions = {}): unknown {
   const given = (settings: object) => Object.fromEntries(Object.entries(settings).filter(([, is]) => is !== undefined));
   return {
-    backends: Object.fromEntries(backends.map(({ name, settings }) => [name, given(settings)])),
+    backends: Object.fromEntries(
+      backends.map(({ name, settings, credentials }) => [
+        name,
+        given({ ...settings, headers: credentials && headersOf(credentials) }),
+      ]),
+    ),
     models: Object.fromEntries(models.map((model) => [model.name, given(settingsOf(model, options))])),
   };
 }

@@ -1,5 +1,6 @@
 import { endpointsOf } from '../../backends/endpoint.js';
 import { GrpcClient } from '../../backends/grpc/client.js';
+import { toMetadata } from '../../codecs/grpc/metadata.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
 import { backendSchema } from '../../config/backend-schema.js';
 import { systemClock } from '../../core/clock.js';
@@ -9,7 +10,7 @@ import type { Ask } from '../../protocols/grpc.js';
 import type { Server } from './server.js';
 import { inTurn } from './server.js';
 
-export async function identifyGrpc(url: string): Promise<Server> {
+export async function identifyGrpc(url: string, headers: Readonly<Record<string, string>> = {}): Promise<Server> {
   const types = inTurn(backendTypesOver('grpc'));
   const settings = backendSchema.parse({ type: types[0]!.type, url }) as RemoteSettings;
   const endpoint = endpointsOf(settings)[0]!;
@@ -18,11 +19,13 @@ export async function identifyGrpc(url: string): Promise<Server> {
   /** Only a refusal of the question itself stays a GatewayError, for the protocol to judge. */
   const ask: Ask = async ({ path, request, response }, question) => {
     try {
-      return response.decode(await client.ask(path, request.encode(question), {}, settings.maxReplySize));
+      return response.decode(
+        await client.ask(path, request.encode(question), toMetadata(headers, 'refuse'), settings.maxReplySize),
+      );
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
       if (error.status === 401 || error.status === 403) {
-        throw new Error(`${url} wants credentials; write its backend by hand, with them under \`headers\``);
+        throw new Error(`${url} wants credentials, or others; give them with --header`);
       }
       throw error.retryable || error.code === 'deadline' ? new Error(`${url}: ${error.message}`) : error;
     }

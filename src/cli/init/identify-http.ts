@@ -18,7 +18,7 @@ export async function identifyHttp(probe: Probe, target: ServerTarget): Promise<
 async function whyUnknown(probe: Probe): Promise<string> {
   const { status } = await probe.get('/v2');
   if (status === 401 || status === 403) {
-    return `wants credentials (status ${status}); write its backend by hand, with them under \`headers\``;
+    return `wants credentials (status ${status}); give them with --header, or check those given`;
   }
   if (status >= 300 && status < 400) return `answers with a redirect (status ${status}); give the URL that it leads to`;
   if (status >= 502) return `is not ready (status ${status}); try again once it is`;

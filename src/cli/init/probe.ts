@@ -43,7 +43,10 @@ export class HttpProbe implements Probe {
   readonly #agent = new Agent({ maxResponseSize: MAX_REPLY_BYTES });
   readonly #answers = new Map<string, Promise<Answer>>();
 
-  constructor(readonly url: string) {}
+  constructor(
+    readonly url: string,
+    private readonly headers: Readonly<Record<string, string>> = {},
+  ) {}
 
   get(path: string): Promise<Answer> {
     return this.#ask(path, { method: 'GET' });
@@ -65,7 +68,13 @@ export class HttpProbe implements Probe {
 
   async #send(path: string, message: Question): Promise<Answer> {
     try {
-      const options = { ...message, dispatcher: this.#agent, signal: AbortSignal.timeout(TIMEOUT_MS), reset: true };
+      const options = {
+        ...message,
+        headers: { ...message.headers, ...this.headers },
+        dispatcher: this.#agent,
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+        reset: true,
+      };
       const { statusCode, body } = await request(this.url + path, options);
       return new TextAnswer(statusCode, await body.text());
     } catch (error) {

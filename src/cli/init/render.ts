@@ -29,8 +29,15 @@ export function renderConfig({ backends, models }: Draft, options: DraftOptions)
   return `${lines.map(printable).join('\n')}\n`;
 }
 
-function backendLines({ name, settings, product, notes = [] }: DraftBackend): string[] {
-  return [`  ${scalar(name)}:${product ? ` # ${product}` : ''}`, ...keyLines(settings), ...notes.map(comment)];
+function backendLines({ name, settings, product, credentials = [], notes = [] }: DraftBackend): string[] {
+  const headers = credentials.map(({ name: header, written }) => `${scalar(header)}: ${JSON.stringify(written)}`);
+  const secrets = headers.length > 0 ? [`    headers: { ${headers.join(', ')} }`] : [];
+  return [
+    `  ${scalar(name)}:${product ? ` # ${product}` : ''}`,
+    ...keyLines(settings),
+    ...secrets,
+    ...notes.map(comment),
+  ];
 }
 
 function modelLines(model: DraftModel, options: DraftOptions): string[] {

@@ -109,7 +109,7 @@ function asUpload(profile: Profile, row: Json): Body {
   return { contentType: FORM_TYPE, body: fields.toString() };
 }
 
-async function rehearse(profile: Profile, protocol: Dialect, body: Body): Promise<InferRequest> {
+export async function rehearse(profile: Profile, protocol: Dialect, body: Body): Promise<InferRequest> {
   const { name, signature = NO_SIGNATURE, settings } = profile;
   const payload = await protocol.http.decode({
     message: { method: 'POST', path: protocol.example.path(encodeURIComponent(name)), ...messageOf(body) },
@@ -142,7 +142,7 @@ function messageOf({ contentType, body }: Body): HttpMessage {
   return { headers: { 'content-type': contentType }, body: Buffer.from(body) };
 }
 
-function unlessRefused<Result>(trying: Promise<Result>): Promise<Result | undefined> {
+export function unlessRefused<Result>(trying: Promise<Result>): Promise<Result | undefined> {
   return trying.catch((error: unknown) => {
     if (error instanceof GatewayError) return undefined;
     throw error;

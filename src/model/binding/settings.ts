@@ -1,5 +1,6 @@
 import type { Upstream } from '../../backends/upstream.js';
 import type { ModelSettings } from '../../config/model-schema.js';
+import type { Path } from '../../config/paths.js';
 import { ConfigError, suggest } from '../../config/problems.js';
 import { cast } from '../../core/cast.js';
 import { isFloat } from '../../core/datatype.js';
@@ -42,15 +43,24 @@ export function rankingOf(name: string, { labels, softmax, sigmoid }: ModelSetti
       { path: ['models', name, 'sigmoid'], atKey: true, message: 'set this or `softmax`, not both' },
     ]);
   }
-  if (labels === undefined) return { softmax, sigmoid };
+  return { softmax, sigmoid, labels: labels === undefined ? undefined : labelsAt(['models', name, 'labels'], labels) };
+}
+
+/** The same settings, with the names that each output's `labelFile` has. */
+export function withOutputLabels(name: string, settings: ModelSettings): ModelSettings {
+  const outputs = settings.outputs?.map((output, at) =>
+    output.labelFile
+      ? { ...output, labels: labelsAt(['models', name, 'outputs', at, 'labelFile'], output.labelFile) }
+      : output,
+  );
+  return { ...settings, outputs };
+}
+
+function labelsAt(path: Path, file: string): Ranking['labels'] {
   try {
-    return {
-      softmax,
-      sigmoid,
-      labels: parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readNamedFile(labels))),
-    };
+    return parseLabels(new TextDecoder('utf-8', { fatal: true }).decode(readNamedFile(file)));
   } catch (error) {
-    throw new ConfigError([{ path: ['models', name, 'labels'], message: messageOf(error) }]);
+    throw new ConfigError([{ path, message: messageOf(error) }]);
   }
 }
 

@@ -54,8 +54,13 @@ export function planOf(settings: PipelineSettings, modelOf: (name: string) => Mo
   const steps = new Map<string, Step>();
   const add = (name: string): Step => {
     const own = wired.find((step) => step.name === name)!;
-    const lacksRows = ({ references }: Wire) =>
-      references.every(({ step }) => step && (steps.get(step) ?? add(step)).isPartial);
+    const isSparse = ({ step: from, name: output }: Reference): boolean => {
+      const source = from === undefined ? undefined : (steps.get(from) ?? add(from));
+      return Boolean(
+        source?.isPartial || source?.model.known.outputs.some((spec) => spec.name === output && spec.sparse),
+      );
+    };
+    const lacksRows = ({ references }: Wire) => references.every(isSparse);
     const read = [...new Set(all.flatMap((reference) => (reference.step === name ? reference.name : [])))];
     const step = { ...own, read, isPartial: own.when !== undefined || (own.inputs?.some(lacksRows) ?? false) };
     steps.set(name, step);

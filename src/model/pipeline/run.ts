@@ -15,9 +15,9 @@ import { namesOf } from '../binding/names.js';
 import type { StepObserver } from '../observers.js';
 import { conditionFlaw, testOf } from './condition.js';
 import type { Plan, Reference, Step, Wire } from './plan.js';
-import { outputSpecIn } from './signature.js';
+import { inputSpecIn, outputSpecIn } from './signature.js';
 import type { Value } from './values.js';
-import { firstOfEach, miswired, rowsIn, rowsInAll, rowsOfValue, totalOf, withNulls } from './values.js';
+import { firstOfEach, miswired, rowsIn, rowsInAll, rowsOfValue, totalOf, withNulls, withoutNulls } from './values.js';
 
 const CALLED_OFF = new GatewayError('cancelled', 'another step has failed', { interrupted: true });
 
@@ -88,12 +88,16 @@ export class PipelineRun {
     if (!outputs) return { label, tensor: undefined, total, rows };
     const tensor = outputs.find((output) => output.name === name);
     if (!tensor) throw miswired(`the step ${quote(step)} gave no output ${quote(name)}, only ${namesOf(outputs)}`);
-    if (total === undefined) {
-      const { shared, rowAxis } = outputSpecIn(signature!, name) ?? {};
-      return { label, tensor, total: shared || Number(rowAxis) > 0 ? undefined : tensor.shape[0] };
-    }
-    if (tensor.shape[0] !== (rows?.length ?? total)) throw miswired(`${label} does not have an entry per row`);
-    return { label, tensor, total, rows };
+    const { shared, rowAxis, sparse } = outputSpecIn(signature!, name) ?? {};
+    if (total !== undefined && tensor.shape[0] !== (rows?.length ?? total))
+      throw miswired(`${label} does not have an entry per row`);
+    const value = {
+      label,
+      tensor,
+      rows,
+      total: total ?? (shared || Number(rowAxis) > 0 ? undefined : tensor.shape[0]),
+    };
+    return sparse ? withoutNulls(value) : value;
   }
 
   #input(index: number): Value | undefined {
@@ -123,6 +127,7 @@ export class PipelineRun {
       if (rows.length === 0) return { total, rows };
       const inputs = fed.map(([name, value]) => ({ ...rowsOfValue(value, rows), name }));
       return {
+        signature,
         total,
         rows: rows.length < total ? rows : undefined,
         outputs: await this.#call(step, signature, inputs),
@@ -143,9 +148,12 @@ export class PipelineRun {
   async #call(step: Step, signature: Signature, inputs: readonly Tensor[]): Promise<readonly Tensor[]> {
     const { request, context } = this;
     if (this.#cancellation.reason) throw this.#cancellation.reason;
+    const isUnnamed = inputs.length === 1 && inputSpecIn(signature, inputs[0]!.name, true)?.name === '';
+    const areColumns = inputs.length > 1 && inputs.every(({ shape }) => shape.length === 1);
     const payload: Payload = {
-      inputs,
-      table: step.inputs || signature.inputs.length > 0 ? undefined : request.table,
+      inputs: isUnnamed ? [{ ...inputs[0]!, name: '' }] : inputs,
+      table:
+        signature.inputs.length > 0 ? undefined : step.inputs ? (areColumns ? 'ordered' : undefined) : request.table,
       // Naming outputs would keep the call from sharing a batch with those of callers who name none.
       outputs: signature.advisory || signature.withholds ? step.read.map((name) => ({ name })) : undefined,
       parameters: step.model.traits.parameters ? request.parameters : undefined,

@@ -24,11 +24,17 @@ export function deriveSignature(plan: Plan, signatureOf: SignatureOf): Signature
 }
 
 /** What a step's model says of the input, or of the column, that is given this name. */
-export function inputSpecIn({ inputs, anyName }: Signature, name: string, isOnly: boolean): InputSpec | undefined {
+export function inputSpecIn(
+  { inputs, anyName, table }: Signature,
+  name: string,
+  isOnly: boolean,
+): InputSpec | undefined {
   const own = inputs.find((spec) => spec.name === name);
   if (own) return own;
   const matrix = inputs.find(({ columns }) => typeof columns === 'object' && columns.includes(name));
   if (matrix) return { name, datatype: matrix.datatype, shape: [-1], default: matrix.default };
+  // A matrix without a name is split into a table by position.
+  if (isOnly && table && inputs.length > 1) return { name: '', shape: [-1, inputs.length] };
   return isOnly && inputs.length === 1 && (anyName || inputs[0]!.name === '') ? inputs[0] : undefined;
 }
 
@@ -99,7 +105,7 @@ export class Specs {
     if (!step.isPartial) return { ...spec, rowAxis: rows === 0 || spec.rowAxis === 'none' ? spec.rowAxis : rows };
     // Its answer is laid out by row, which changes any output that was not.
     const isPlain = !spec.shared && !spec.rowAxis;
-    return isPlain ? { ...spec, rowAxis: rows } : { name, rowAxis: rows };
+    return { ...(isPlain ? spec : { name }), rowAxis: rows, sparse: true };
   }
 
   ofWire({ name, references }: Wire): OutputSpec {
@@ -108,6 +114,7 @@ export class Specs {
       ...specs[0]!,
       name,
       datatype: commonDatatype(specs.map(({ datatype }) => datatype)),
+      sparse: specs.every(({ sparse }) => sparse) || undefined,
       shape: specs.find(({ shape }) => shape)?.shape,
       rowAxis: specs.find(({ rowAxis }) => rowAxis !== undefined)?.rowAxis,
     };

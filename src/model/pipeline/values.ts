@@ -51,6 +51,15 @@ export function rowsOfValue(value: Value, rows: readonly number[]): Tensor {
   return takeRows(tensor, places ? rows.map((row) => places.get(row)!) : rows);
 }
 
+/** The reverse of `withNulls`, for what a pipeline within another gives. */
+export function withoutNulls(value: Value): Value {
+  const { nulls, shape } = value.tensor!;
+  if (!nulls) return value;
+  const width = elementCount(shape.slice(1));
+  const rows = rowsIn(value).filter((_, at) => nulls.subarray(at * width, (at + 1) * width).includes(0));
+  return { ...value, rows, tensor: rows.length > 0 ? rowsOfValue(value, rows) : undefined };
+}
+
 /** Each row from the first value that has it. `spec` keeps the type the same, whichever of them have rows this time. */
 export function firstOfEach(values: readonly Value[], spec: Partial<TensorSpec> = {}): Value {
   if (values.length === 1) return values[0]!;

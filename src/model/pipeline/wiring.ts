@@ -39,6 +39,21 @@ export function wiringProblems(plan: Plan, signatureOf: SignatureOf, inputs: rea
       report(other, `this is ${typeOf(specs.of(other))}, but ${references[0]!.text} is ${typeOf(first)}`);
     }
   }
+  const paired = [
+    ...wires.map(({ references }) => references),
+    ...steps.filter(({ isPartial }) => isPartial).map(referencesOf),
+  ];
+  for (const references of paired) {
+    const [loose, rowed] = ['none', 0].map((axis) =>
+      references.find((each) => each.step && specs.of(each).rowAxis === axis && !specs.of(each).shared),
+    );
+    const partner = rowed ?? references.find((each) => !each.step && specs.of(each).rowAxis === 0);
+    if (loose && partner)
+      report(
+        loose,
+        `${loose.text} has no entry per row, so its rows cannot be chosen along with those of ${partner.text}`,
+      );
+  }
   for (const step of steps) {
     problems.push(...inputProblems(step, signatureOf(step), specs));
     const flaw = step.when && conditionFlaw(step.when, specs.of(step.when.value));
@@ -66,6 +81,7 @@ function inputProblems({ name, model, inputs }: Step, signature: Signature, spec
     }
   }
   const isFed = (spec: InputSpec) =>
+    (isOnly && inputSpecIn(signature, inputs[0]!.name, true)?.name === '') ||
     inputs.some((wire) => inputSpecIn(signature, wire.name, isOnly) === spec) ||
     namesTakenBy(spec).every((each) => inputs.some((wire) => wire.name === each));
   const missing = signature.inputs.filter((spec) => !spec.optional && spec.default === undefined && !isFed(spec));

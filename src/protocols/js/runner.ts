@@ -4,9 +4,10 @@ import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
+import { cast } from '../../core/cast.js';
 import { DATATYPES } from '../../core/datatype.js';
 import { GatewayError, messageOf, quote, quoteAll } from '../../core/errors.js';
-import type { TensorSpec } from '../../core/signature.js';
+import type { OutputSpec, TensorSpec } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Load } from '../local.js';
 import { identityOf } from '../shared/identity.js';
@@ -41,7 +42,9 @@ export const load: Load<string> = async (path) => {
       const call: ModuleContext['call'] = async (model, given) =>
         byName(await callModel(String(model), tensorsOf(given, [], `gave ${describe(model)}`)));
       try {
-        return tensorsOf(await infer(byName(tensors), { call }), outputs, 'returned');
+        const results = tensorsOf(await infer(byName(tensors), { call }), outputs, 'returned');
+        checkRows(results, outputs, tensors);
+        return results;
       } catch (thrown) {
         if (thrown instanceof GatewayError) throw thrown;
         if (thrown instanceof Error && 'status' in thrown && thrown.status === 400)
@@ -56,7 +59,11 @@ export const load: Load<string> = async (path) => {
 
 function byName(tensors: readonly Tensor[]): Record<string, ModuleTensor> {
   return Object.fromEntries(
-    tensors.map(({ name, datatype, shape, data }) => [name, { datatype, shape, data } as ModuleTensor]),
+    tensors.map((tensor) => {
+      const { name, datatype, shape } = tensor;
+      const { data } = datatype === 'FP16' || datatype === 'BF16' ? cast(tensor, 'FP32') : tensor;
+      return [name, { datatype, shape, data } as ModuleTensor];
+    }),
   );
 }
 
@@ -74,6 +81,16 @@ function tensorsOf(given: unknown, specs: readonly TensorSpec[], verb: string): 
       throw failed(`${verb} ${quote(name)}, which ${messageOf(error)}`);
     }
   });
+}
+
+function checkRows(results: readonly Tensor[], specs: readonly OutputSpec[], inputs: readonly Tensor[]): void {
+  for (const [at, { name, rowAxis }] of specs.entries()) {
+    const rows = typeof rowAxis === 'number' ? results[at]!.shape[rowAxis] : undefined;
+    if (rows === undefined || inputs.length === 0 || inputs.some(({ shape }) => shape[0] === rows)) continue;
+    throw failed(
+      `returned ${rows} rows of ${quote(name)} for ${inputs[0]!.shape[0]}, but its rowAxis promises one for each`,
+    );
+  }
 }
 
 function failed(what: string): GatewayError {

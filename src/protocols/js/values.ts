@@ -78,7 +78,7 @@ function stored(leaves: Sequence, datatype: Datatype): TensorData {
     });
   }
   const data = allocate(datatype, leaves.length);
-  if (datatype !== 'BOOL' && leaves instanceof STORAGE[datatype]) data.set(leaves as never);
+  if (TYPED.some(([typed]) => typed === datatype) && leaves instanceof STORAGE[datatype]) data.set(leaves as never);
   else {
     for (let at = 0; at < data.length; at++) {
       const value = typeof leaves[at] === 'boolean' ? Number(leaves[at]) : leaves[at];

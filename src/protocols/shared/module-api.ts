@@ -2,7 +2,7 @@ import type { Datatype, NumericData, NumericDatatype } from '../../core/datatype
 
 // What a module of `type: js` deals in. The package exports these types.
 
-/** A tensor as a module gets it: flat, in row-major order. FP16 and BF16 are bit patterns. */
+/** A tensor as a module gets it: flat, in row-major order. FP16 and BF16 values come in a Float32Array. */
 export type ModuleTensor = { readonly shape: readonly number[] } & (
   | { readonly datatype: 'BYTES'; readonly data: readonly Uint8Array[] }
   | { readonly datatype: NumericDatatype; readonly data: NumericData }

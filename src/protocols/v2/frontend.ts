@@ -2,7 +2,7 @@ import { dig, listAt, objectAt, optional, stringAt, without } from '../../codecs
 import { parseJson } from '../../codecs/json/read.js';
 import type { ControlOrder, ServedModel } from '../../core/catalog.js';
 import { isFloat } from '../../core/datatype.js';
-import { badRequest } from '../../core/errors.js';
+import { badRequest, UNKNOWN_MODEL } from '../../core/errors.js';
 import type { Payload, RequestedOutput } from '../../core/inference.js';
 import type { Json } from '../../core/json.js';
 import { JsonNumber } from '../../core/json.js';
@@ -136,7 +136,9 @@ export const v2Frontend: Frontend = {
     return { status: 200, ...message };
   },
 
-  error: plainError,
+  // Triton's clients look for its words.
+  error: (error) =>
+    plainError(error.cause === UNKNOWN_MODEL ? error.with(`Request for unknown model: ${error.message}`) : error),
 };
 
 function readRequestedOutput(json: Json, index: number): RequestedOutput {

@@ -4,6 +4,7 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { withoutTimings } from '../../telemetry/timings.js';
 import type { Offload } from '../large/task.js';
 import { Ending } from './ending.js';
 import type { HttpInput } from './handler.js';
@@ -43,7 +44,7 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
     // What the config puts at a path comes before the gateway's own page there.
     app.use((c, next) => (isMounted(new URL(c.req.url).pathname) ? toProtocols(c) : next()));
     const { contentType } = runtime.env.metrics.registry;
-    app.get('/metrics', async (c) => c.body(await scrape(), 200, { 'content-type': contentType }));
+    app.get('/metrics', async (c) => c.body(withoutTimings(await scrape()), 200, { 'content-type': contentType }));
     addPages(app, runtime, scrape);
   }
   app.all('*', toProtocols);

@@ -10,6 +10,7 @@ import { detailOf } from '../../console/detail.js';
 import { ifPrompt, profileOf } from '../../console/examples/profile.js';
 import { openApiDocument } from '../../console/openapi/document.js';
 import { statsOf } from '../../console/stats.js';
+import { statusOf } from '../../console/status.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import { requestIntake } from '../../core/memory/intake.js';
 import type { HttpReply } from '../../core/message.js';
@@ -76,6 +77,10 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
   app.get(
     '/ui/api/models/:model',
     guarded(async (call, c) => JSON.stringify(await detailOf(call.model(c.req.param('model')!), call))),
+  );
+  app.get(
+    '/ui/api/models/:model/status',
+    guarded(async (call, c) => JSON.stringify(await statusOf(call.model(c.req.param('model')!), call))),
   );
   app.get(
     '/ui/api/models/:model/shadow',

@@ -29,6 +29,7 @@ const onnx = (name) => ({ type: 'onnx', path: `test/fixtures/onnx/${name}.onnx` 
 describe('the banner', () => {
   it('gives the demo a line per protocol, each of which answers class 2', async () => {
     const { models } = parse(readFileSync(join(ROOT, 'config/gateway.yaml'), 'utf8'));
+    models.iris.labels = 'config/models/iris.txt';
     const backends = { local: { type: 'onnx', path: 'config/models/iris.onnx' } };
     const { gateway, text, commands } = await bannerOf({ backends, models });
     expect(text).toContain(`${gateway.url}/ui`);

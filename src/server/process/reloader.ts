@@ -48,9 +48,11 @@ export class Reloader {
       const changed = await this.host.reload(loaded.settings);
       this.watch(loaded.settings.server.watch);
       metrics.reloads.inc({ result: 'ok' });
+      metrics.isConfigRejected = false;
       log.info(changed ? 'reloaded' : 'nothing to reload');
     } catch (error) {
       metrics.reloads.inc({ result: 'failed' });
+      metrics.isConfigRejected = true;
       const problems = messageOf(loaded?.locate(error) ?? error).split('\n');
       log.error({ problems }, 'reload failed; the previous config still serves');
     }

@@ -69,6 +69,10 @@ export async function addMlflowFolder(draft: Draft, folder: string, wantedName =
   const width = others.length === 0 && only?.shape?.length === 2 ? only.shape[1]! : undefined;
   if (width !== undefined && width > 0 && names.length > 0 && names.length !== width)
     throw new Error(remark(['signature', 'inputs'], `there are ${names.length} columns, but the graph takes ${width}`));
+  if (width !== undefined && columns === 'as-sent' && !logged.inputs[0]?.shape?.[1])
+    notes.push(
+      remark(at, "no signature names the columns, so a table's go in the order sent; `inputs[].columns` can list them"),
+    );
   const inputs = width === undefined ? undefined : [{ name: only!.name, columns }];
   draft.models.push({ name: modelName(draft, wantedName), backend, settings: { inputs }, notes });
 }

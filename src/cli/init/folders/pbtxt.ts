@@ -38,7 +38,7 @@ export class Field {
   }
 
   get integer(): number {
-    if (!/^-?\d{1,15}$/.test(this.text))
+    if (!/^(-?\d{1,15}|0x[\da-f]{1,12})$/i.test(this.text))
       throw this.error(`${this.name} has to be a whole number, not ${quote(this.text)}`);
     return Number(this.text);
   }

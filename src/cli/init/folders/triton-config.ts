@@ -22,6 +22,7 @@ export interface TritonTensor {
   readonly shape: readonly number[];
   readonly reshape: readonly number[] | undefined;
   readonly optional: true | undefined;
+  readonly labelFile: string | undefined;
 }
 
 export interface TritonStep {
@@ -70,7 +71,7 @@ export function readTritonModel(folder: string): TritonModel {
   const isEnsemble = runtimes.some(({ text }) => text === 'ensemble');
 
   const maxRows = config.one('max_batch_size')?.integer ?? 0;
-  const tensors = (kind: string) => config.all(kind).map((field) => tensorOf(field, maxRows > 0));
+  const tensors = (kind: string) => config.all(kind).map((field) => tensorOf(field, maxRows > 0, folder));
   const [inputs, outputs] = [tensors('input'), tensors('output')];
   refuseIfTrue(config.one('model_transaction_policy')?.one('decoupled'));
   const model = {
@@ -83,7 +84,7 @@ export function readTritonModel(folder: string): TritonModel {
     backendKeys: isEnsemble ? {} : backendKeysOf(config, warnings),
     modelKeys: {
       ...(!isEnsemble && batchingOf(config, maxRows)),
-      labels: labelsOf(folder, outputs),
+
       cache: config.one('response_cache')?.one('enable')?.isTrue || undefined,
     },
   };
@@ -101,7 +102,7 @@ function refuseIfTrue(field: Field | undefined): void {
   if (field?.isTrue) throw field.error(`${field.name} cannot be honoured`);
 }
 
-function tensorOf(field: Field, hasRows: boolean): TritonTensor {
+function tensorOf(field: Field, hasRows: boolean, folder: string): TritonTensor {
   const type = field.required('data_type');
   const datatype = type.text.replace(/^TYPE_/, '').replace('STRING', 'BYTES');
   if (!isDatatype(datatype)) throw type.error(`${quote(type.text)} is no data type`);
@@ -117,6 +118,7 @@ function tensorOf(field: Field, hasRows: boolean): TritonTensor {
     shape: shapeOf(field.all('dims')),
     reshape: reshape && shapeOf(reshape.all('shape')),
     optional: field.one('optional')?.isTrue || undefined,
+    labelFile: labelFileOf(folder, field.one('label_filename')),
   };
 }
 
@@ -159,7 +161,7 @@ function batchingOf(config: Field, maxRows: number) {
   const dynamic = config.one('dynamic_batching');
   const delay = dynamic?.one('max_queue_delay_microseconds')?.integer;
   return {
-    batching: maxRows > 1 ? { maxRows, maxWait: delay ? `${delay / 1000}ms` : undefined } : undefined,
+    batching: maxRows > 0 ? { maxRows, maxWait: delay ? `${delay / 1000}ms` : undefined } : undefined,
     maxQueue: dynamic?.one('default_queue_policy')?.one('max_queue_size')?.integer || undefined,
   };
 }
@@ -186,12 +188,8 @@ function backendKeysOf(config: Field, warnings: string[]): DraftBackend['setting
   };
 }
 
-function labelsOf(folder: string, outputs: readonly TritonTensor[]): string | undefined {
-  const [first, ...others] = outputs.flatMap(({ field }) => field.one('label_filename') ?? []);
-  if (!first) return undefined;
-  const odd = others.find(({ text }) => text !== first.text);
-  if (odd) throw odd.error('a second label file cannot be honoured; a model has one list of labels');
-  if (!existsSync(join(folder, first.text)))
-    throw first.error(`there is no file ${quote(first.text)} beside the config`);
-  return join(folder, first.text);
+function labelFileOf(folder: string, field: Field | undefined): string | undefined {
+  if (field && !existsSync(join(folder, field.text)))
+    throw field.error(`there is no file ${quote(field.text)} beside the config`);
+  return field && join(folder, field.text);
 }
