@@ -12,6 +12,7 @@ export class Timings {
   readonly help = 'For the console.';
   readonly type = 'counter';
   readonly aggregator = 'sum';
+  readonly labelNames = ['model', 'part', 'ms', 'failed'];
   /** By model, by part, and by twice the bin, plus 1 for a failure. */
   readonly #counts = new Map<string, Map<string, Map<number, number>>>();
 

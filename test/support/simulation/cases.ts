@@ -36,6 +36,39 @@ export const CASES = Object.entries(BACKENDS).flatMap(([backendName, backend]) =
   })),
 );
 
+const byRow = (perRowMs: number, noise = 0.02) => ({ fixedMs: 0, perRowMs, workers: Infinity, noise });
+const rising = (from: number, to: number) => stepUp(poisson(from), 8000, poisson(to - from));
+const LATER = { warmUpMs: 16_000, durationMs: 30_000 };
+
+/** Backends with room for every caller, where merging can only lose, and whatever might suggest otherwise. */
+export const MISLEADING: Record<string, Scenario> = {
+  'a cost per row with a long tail': { backend: byRow(30, 0.8), clients: poisson(100), durationMs: 20_000 },
+  'a fixed cost with a long tail': {
+    backend: { fixedMs: 40, perRowMs: 0, workers: Infinity, noise: 1 },
+    clients: poisson(100),
+    durationMs: 20_000,
+  },
+  'bursts at a cost per row': { backend: byRow(30), clients: bursty(30, 500), durationMs: 20_000 },
+  'a stall of the gateway as the load rises': {
+    backend: byRow(40),
+    clients: rising(5, 150),
+    stall: { atMs: 8100, forMs: 300 },
+    durationMs: 20_000,
+  },
+  'one worker, replaced by many with a cost per row': {
+    backend: { fixedMs: 40, perRowMs: 0, workers: 1, noise: 0.02 },
+    change: { atMs: 8000, backend: byRow(30) },
+    clients: rising(20, 100),
+    ...LATER,
+  },
+  'one worker, joined by fifteen': {
+    backend: { fixedMs: 10, perRowMs: 20, workers: 1, noise: 0.02 },
+    change: { atMs: 8000, backend: { fixedMs: 10, perRowMs: 20, workers: 16, noise: 0.02 } },
+    clients: rising(25, 150),
+    ...LATER,
+  },
+};
+
 /** The first thousand requests, however long they take. */
 export const COLD = { first: 1000, durationMs: 25_000, timeoutMs: 60_000 };
 export const WARM = { warmUpMs: 10_000, durationMs: 20_000 };

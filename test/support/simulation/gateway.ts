@@ -56,7 +56,7 @@ export class SimulatedGateway {
     });
   }
 
-  private spend(cpuMs: number, then: () => void): void {
+  spend(cpuMs: number, then: () => void): void {
     this.busyUntil = Math.max(this.busyUntil, this.timeline.now) + cpuMs;
     this.timeline.at(this.busyUntil, then);
   }

@@ -15,6 +15,8 @@ export interface Scenario {
   readonly first?: number;
   readonly timeoutMs?: number;
   readonly change?: { readonly atMs: number; readonly backend: BackendSpec };
+  /** The gateway's thread stands still for a while, as on a machine that is short of CPU. */
+  readonly stall?: { readonly atMs: number; readonly forMs: number };
   readonly seed?: number;
 }
 
@@ -31,7 +33,7 @@ export interface Outcome {
 
 /** Runs a policy on a fake clock. The same scenario always gives the same outcome. */
 export function simulate(policy: BatchPolicy, scenario: Scenario): Outcome {
-  const { durationMs, warmUpMs = 0, timeoutMs = 2000, seed = 1, change } = scenario;
+  const { durationMs, warmUpMs = 0, timeoutMs = 2000, seed = 1, change, stall } = scenario;
   const timeline = new Timeline();
   // Separate streams, so that every policy meets the same open-loop arrivals.
   const stream = (index: number): Random => new Random(3 * seed + index);
@@ -53,6 +55,7 @@ export function simulate(policy: BatchPolicy, scenario: Scenario): Outcome {
     });
   };
   scenario.clients(request, timeline, stream(2));
+  if (stall) timeline.at(stall.atMs, () => gateway.spend(stall.forMs, () => {}));
   if (change) {
     timeline.runUntil(change.atMs);
     backend.spec = change.backend;

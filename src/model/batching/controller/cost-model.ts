@@ -29,6 +29,9 @@ export class CostModel {
   #settled = this.theory;
   #largerCalls = 0;
   #drift = 0;
+  /** How much the error differs between like calls, which a change of the backend hardly adds to. */
+  #noise = 0;
+
   #reviewedAt = -Infinity;
   #reviewMs: number = REVIEW_MS[0];
 
@@ -38,14 +41,14 @@ export class CostModel {
     if (this.recentMs === 0) this.#first = sample;
     else if (this.#first && CHANGE * latencyMs < this.#first.latencyMs) this.#forget((each) => each === this.#first);
     this.recentMs = this.recentMs === 0 ? latencyMs : this.recentMs * (latencyMs / this.recentMs) ** 0.2;
-    this.#remember(sample);
-
-    const error = Math.log(latencyMs / expectedMs(this.#settled, sample));
-    this.#drift += (Math.max(-1, Math.min(error, 1)) - this.#drift) / 6;
-    const isOff = Math.abs(this.#drift) > Math.log(CHANGE);
-    const isLarger = size > this.triedSize && ++this.#largerCalls >= 2;
+    const error = this.#errorOf(sample);
+    const [like] = this.#remember(sample);
+    if (like !== sample) this.#noise += (Math.abs(error - this.#errorOf(like!)) - this.#noise) / 32;
+    this.#drift += (error - this.#drift) / (6 * this.#patience);
+    const isOff = Math.abs(this.#drift) > Math.max(Math.log(CHANGE), this.#noise);
+    const isLarger = size > this.triedSize && ++this.#largerCalls >= Math.round(2 * this.#patience);
     if (isLarger) [this.triedSize, this.#largerCalls] = [size, 0];
-    const dueMs = isOff ? Math.min(this.#kinds.size * MS_PER_KIND, REVIEW_MS[1]) : this.#reviewMs;
+    const dueMs = isOff ? Math.min(this.#kinds.size * this.#patience * MS_PER_KIND, REVIEW_MS[1]) : this.#reviewMs;
     if (!isLarger && finishedAt - this.#reviewedAt < dueMs) return false;
     if (this.review(finishedAt) || !isOff) return false;
 
@@ -62,7 +65,8 @@ export class CostModel {
   /** Says whether another theory has won. */
   review(now: number): boolean {
     const before = this.theory;
-    this.#forget(({ finishedAt }) => now - finishedAt > MEMORY_ROUNDS * this.recentMs);
+    // A quick call ages by its own measure, or a wrong theory that slows all calls would keep its evidence for ever.
+    this.#forget(({ finishedAt, latencyMs }) => now - finishedAt > MEMORY_ROUNDS * Math.min(this.recentMs, latencyMs));
     const samples = [...this.#kinds.values()].flat();
     if (samples.length > 0) this.theory = bestTheory(samples, before);
     const { workers, unitMs, fixedMs } = this.theory;
@@ -70,10 +74,15 @@ export class CostModel {
       workers !== before.workers || Math.abs(Math.log((unitMs * before.fixedMs) / (before.unitMs * fixedMs))) > 0.01;
     if (isNews || samples.length <= PER_KIND) this.#settle();
     this.#reviewMs = isNews
-      ? Math.max(REVIEW_MS[0], this.#kinds.size * MS_PER_KIND)
+      ? Math.max(REVIEW_MS[0], this.#kinds.size * this.#patience * MS_PER_KIND)
       : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
     this.#reviewedAt = now;
     return isNews;
+  }
+
+  /** The noisier a backend, the more calls it takes to learn anything of it. */
+  get #patience(): number {
+    return 1 + 8 * this.#noise ** 2;
   }
 
   #settle(): void {
@@ -81,11 +90,18 @@ export class CostModel {
     this.#drift = 0;
   }
 
-  #remember(sample: Sample): void {
+  /** A logarithm, bounded so that one freak call does not pass for a change. */
+  #errorOf(sample: Sample): number {
+    return Math.max(-1, Math.min(Math.log(sample.latencyMs / expectedMs(this.#settled, sample)), 1));
+  }
+
+  /** Gives the calls of its kind, oldest first. */
+  #remember(sample: Sample): readonly Sample[] {
     const key = 64 * Math.round(2 * Math.log2(sample.size)) + Math.round(2 * Math.log2(sample.ahead + 1));
-    const kind = this.#kinds.get(key);
-    if (!kind) this.#kinds.set(key, [sample]);
-    else if (kind.push(sample) > PER_KIND) kind.shift();
+    const kind = this.#kinds.get(key) ?? [];
+    this.#kinds.set(key, kind);
+    if (kind.push(sample) > PER_KIND * this.#patience) kind.shift();
+    return kind;
   }
 
   #forget(isStale: (sample: Sample) => boolean): void {

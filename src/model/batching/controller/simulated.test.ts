@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { CASES, COLD, untuned } from '../../../../test/support/simulation/cases.js';
+import { CASES, COLD, MISLEADING, untuned } from '../../../../test/support/simulation/cases.js';
 import { bursty, type Clients, looping, poisson } from '../../../../test/support/simulation/clients.js';
 import { FixedPolicy } from '../../../../test/support/simulation/fixed-policy.js';
 import { type Outcome, type Scenario, simulate } from '../../../../test/support/simulation/simulate.js';
@@ -52,6 +52,15 @@ describe('against not batching', () => {
     const [ours, theirs] = [untuned(cold), unbatched(cold)];
     expect(ours.p50Ms / theirs.p50Ms).toBeLessThan(1.3);
     expect(ours.p99Ms / theirs.p99Ms).toBeLessThan(2.5);
+  });
+
+  it.each(Object.entries(MISLEADING))('is not misled into a backlog by %s', (_, scenario) => {
+    const ratios = [2, 3, 5, 13, 15].map((seed) => {
+      const seeded = { ...scenario, seed, timeoutMs: 30_000 };
+      return untuned(seeded).p50Ms / unbatched(seeded).p50Ms;
+    });
+    expect(Math.max(...ratios)).toBeLessThan(2);
+    expect(ratios.sort()[2]).toBeLessThan(1.15);
   });
 });
 

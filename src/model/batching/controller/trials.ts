@@ -20,6 +20,8 @@ export class Trials {
   #triesMore = false;
   #rest: number = REST_ROUNDS[0];
   #roundsLeft = 0;
+  /** How long calls took when the last one began. */
+  #triedAtMs = Infinity;
   /** Until its calls have ended. */
   #trial: Trial | undefined;
 
@@ -53,6 +55,7 @@ export class Trials {
       this.#conclude(this.#trial, finishedAt);
       return;
     }
+    if (this.model.recentMs > 3 * this.#triedAtMs) this.hurry();
     this.#roundsLeft -= 1 / company;
     if (this.#roundsLeft > 0) return;
 
@@ -63,12 +66,15 @@ export class Trials {
     // Callers who come together show the cost of merging with less of a wait, so they get a few rounds to do that.
     const mayHaveFewer = inUse >= 1.5 && mergingPays && (triedSize > 1 || this.#roundsLeft < -2 * REST_ROUNDS[0]);
     if (wantsMore && company <= 1.5 * workers && (this.#triesMore || !mayHaveFewer)) this.#begin(2 * workers);
+    // Large calls that overlap look like one saturated worker, whatever the backend. Small ones show the difference.
+    else if (theory.unitMs * size >= 4 * theory.fixedMs && size > 1) this.#begin(Math.round(4 * company));
     else if (mayHaveFewer) this.#begin(Math.round(Math.min(inUse / 2, Math.sqrt(inUse))));
     // Behind a queue a call's own cost hardly shows, so it may have been misjudged. Merging then loses nothing.
     else if (company > 2 * workers) this.#begin(workers);
   }
 
   #begin(slots: number): void {
+    this.#triedAtMs = this.model.recentMs;
     this.#trial = { slots, workers: this.model.theory.workers, callsLeft: Math.max(4, slots), lastStart: Infinity };
   }
 
