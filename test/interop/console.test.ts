@@ -1,22 +1,12 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import { type Browser, chromium } from 'playwright-core';
 import sharp from 'sharp';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
 import { startV2, tensor } from '../support/v2.js';
+import { eventually, labelsOf, open, send } from './browser.js';
 
-const OFFLINE = [
-  '--disable-gpu',
-  '--disable-quic',
-  '--no-first-run',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-];
 const MARKUP = `<img src=x onerror="document.title='run'">&amp;`;
 const IRIS = { type: 'onnx', path: 'config/models/iris.onnx' };
 const FLOWER = {
@@ -26,42 +16,6 @@ const FLOWER = {
   example: { sl: 6.7, sw: 3, pl: 5.2, pw: 2.3 },
 };
 const onnx = (name) => ({ type: 'onnx', path: `test/fixtures/onnx/${name}.onnx` });
-const eventually = (read) => expect.poll(read, { timeout: 30_000 });
-
-let browser: Browser;
-beforeAll(async () => {
-  const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, 'chromium'));
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-  if (!executablePath) throw new Error('put chromium on PATH, or set CHROMIUM to a browser');
-  browser = await chromium.launch({ executablePath, args: OFFLINE });
-});
-afterAll(() => browser?.close());
-
-/** The console at a base URL. The test fails if the page throws, breaks its policy or reaches outside that URL. */
-async function open(base, options = {}) {
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content.Security|Trusted/i.test(line.text()) && faults.push(line.text()));
-  page.on(
-    'request',
-    (request) => /^blob:/.test(request.url()) || request.url().startsWith(base) || faults.push(request.url()),
-  );
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(`${base}/ui`);
-  return page;
-}
-
-async function send(page) {
-  await page.getByRole('button', { name: 'Send' }).click();
-  await page.locator('button.primary:not([aria-disabled])').waitFor();
-  return page.locator('.outputs').innerText();
-}
-
-const labelsOf = (page) => page.locator('.bars li > span:first-child').allInnerTexts();
 
 describe('the console', () => {
   it('answers in every protocol, ranks probabilities, and gives lines that run', async () => {
@@ -69,7 +23,7 @@ describe('the console', () => {
     const page = await open(gateway.url);
     await send(page);
     expect(await labelsOf(page)).toEqual(['class 2', 'class 1', 'class 0']);
-    expect(await page.locator('table').innerText()).toMatch(/X\s+FP32\s+\[-1, 4\]/);
+    expect(await page.locator('table').last().innerText()).toMatch(/X\s+FP32\s+\[-1, 4\]/);
 
     const protocols = await page.locator('select option').allInnerTexts();
     expect(protocols).toHaveLength(11);
@@ -211,6 +165,6 @@ describe('the console', () => {
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(320);
     expect(await page.evaluate('getComputedStyle(document.body).backgroundColor')).toBe('rgb(15, 17, 23)');
     await page.getByRole('link', { name: 'broken not ready' }).click();
-    await page.getByText('The backend does not answer').waitFor();
+    await page.getByText('so the signature is not known').waitFor();
   });
 });
