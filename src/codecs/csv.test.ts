@@ -87,6 +87,11 @@ describe('readCsv', () => {
     expect(table(text, false)).toEqual([['', datatype, expected]]);
   });
 
+  it("does not make thousands of 1.234 for another column's 1,2", () => {
+    const [, column] = read('tags;x\n1,2;1.234\n3,4;12.125');
+    expect(() => cast(column, 'FP32')).toThrow('could be 1.234 or 1234');
+  });
+
   it('does not guess what 1,234 means', () => {
     const [column] = read('a;b\n1,234;5');
     expect(values(column)).toEqual(['1,234']);

@@ -115,13 +115,13 @@ describe('a file gives the same result', () => {
 
 test("Parquet's types keep their values, and outputs keep their lists", async () => {
   const config = saveConfig(withModels({ iris: { type: 'onnx', path: join(ROOT, 'config/models/iris.onnx') } }));
-  const options = { config, keep: 'big,price,day,at,flag' };
+  const options = { config, keep: 'big,price,day,at,flag,time' };
   const input = join(TABLES, 'kinds.parquet');
   expect((await score(input, options)).text.replace(/"\[0.*\]"|"\[.*\]"/g, 'LIST').split('\n')).toEqual([
-    'big,price,day,at,flag,output_label,output_probability',
-    '9223372036854775809,12345678901234567890.05,2024-02-29,2023-11-14T22:13:20.123456789Z,true,0,LIST',
-    '0,-0.50,1969-12-31,1970-01-01T00:00:00Z,false,1,LIST',
-    ',,,,,2,LIST',
+    'big,price,day,at,flag,time,output_label,output_probability',
+    '9223372036854775809,12345678901234567890.05,2024-02-29,2023-11-14T22:13:20.123456789Z,true,01:02:03.000004,0,LIST',
+    '0,-0.50,1969-12-31,1970-01-01T00:00:00Z,false,00:00:00,1,LIST',
+    ',,,,,,2,LIST',
     '',
   ]);
   const rows = await parquetReadObjects({
@@ -172,12 +172,21 @@ test.each([
   [CSV.replace('petal_width', 'width'), 'id', /no row could be scored\n.*missing column "petal_width"/],
   [Buffer.from(`\ufeff${CSV}`, 'utf16le'), 'id', /UTF-16/],
   ['', undefined, /it is empty/],
+  [CSV.replace('ö,', '"ö,'), 'id', /line 3 opens a quote that is never closed/],
 ])('a file that cannot be scored leaves no output: %#', async (content, keep, message) => {
   expect(await score(save('a.csv', content), { keep })).toMatchObject({
     code: 1,
     text: undefined,
     stderr: expect.stringMatching(message),
   });
+});
+
+test("a column's decimal mark holds in every call, whatever its neighbours have", async () => {
+  const echo = moduleBackend([spec('x', 'FP64')], [spec('y', 'FP64')], '({ x }) => ({ y: x.data })');
+  const options = { config: saveConfig(withModels({ iris: echo })), flags: ['--rows', '1'] };
+  const scored = async (rows) => (await score(save('a.csv', `id;tags;x\n${rows}`), options)).text;
+  expect(await scored('1;1,2;1.234\n2;3,4;0.5\n')).toBe('id,y\n1,1.234\n2,0.5\n');
+  expect(await scored('1;1,2;1.234\n2;3,4;5\n')).toBe('id,y\n1,1234.0\n2,5.0\n');
 });
 
 test('shards, end to end, are the whole', async () => {

@@ -90,7 +90,9 @@ export function shadowCard(status: ModelStatus | undefined): Child {
       outputs.map((output) => [
         output.names[0],
         count(output.disagree),
-        ...(output.flaw ? [output.flaw] : [small(output.largest), small(output.median)]),
+        ...(output.flaw || (output.disagree > 0 && output.largest === 0)
+          ? [output.flaw ?? 'not in numbers']
+          : [small(output.largest), small(output.median)]),
       ]),
     ),
     table(

@@ -34,11 +34,13 @@ export function sectionsOf({ models, outputs, unpaired, worst, causes, latency }
       rows: [
         ...outputs.map((output) => {
           const { agree, disagree, largest, median, p99, decades, flaw = '' } = output;
+          // Text, NaN and infinity differ by no number.
+          const isMeasured = decades.length > 0 && (largest > 0 || disagree === 0);
           return [
             titleOf(output),
             `${agree}`,
             `${disagree}`,
-            ...[largest, median, p99].map((gap) => (decades.length > 0 ? figure(gap) : '')),
+            ...[largest, median, p99].map((gap) => (isMeasured ? figure(gap) : '')),
             flaw,
           ];
         }),

@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import { provenMarks } from '../../codecs/csv/numbers.js';
+import { witnessesOf } from '../../codecs/csv/numbers.js';
 import { readPlainCsv } from '../../codecs/csv/plain.js';
 import { readCsv, TOTAL } from '../../codecs/csv/read.js';
 import { findDelimiter, readRows, STATED_DELIMITER } from '../../codecs/csv/rows.js';
@@ -28,7 +28,8 @@ export async function openCsv(path: string): Promise<Reader> {
     goesOn: quoteWatcher(delimiter),
   };
 
-  const { value: first } = await recordsOf(path, { ...splitting, length: Math.min(length, SAMPLE_BYTES * 16) }).next();
+  const runs = recordsOf(path, { ...splitting, length: Math.min(length, SAMPLE_BYTES * 16) });
+  const { value: first } = await runs.next();
   const place = stated ? 1 : 0;
   if (!first || first.starts.length <= place) throw new Error('it is empty; it needs a header');
   const { bytes, starts, ends, lines } = first as TextRecords;
@@ -38,10 +39,12 @@ export async function openCsv(path: string): Promise<Reader> {
   ]);
   const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
   const names = cellsOf(header);
-  const sampled = starts
-    .slice(place + 1)
-    .flatMap((start, at) => attempt(() => cellsOf(bytes.subarray(start, ends[place + 1 + at]))) ?? []);
-  const marks = [...provenMarks(sampled)];
+  // A short file's last row comes in a run of its own.
+  const second: TextRecords | undefined = length <= SAMPLE_BYTES ? (await runs.next()).value : undefined;
+  const rowsOf = (run: TextRecords) =>
+    run.starts.map((start, at) => attempt(() => cellsOf(run.bytes.subarray(start, run.ends[at]))) ?? []);
+  const sampled = [...rowsOf(first).slice(place + 1), ...(second ? rowsOf(second) : [])];
+  const witnesses = names.map((_, at) => witnessesOf(sampled.map((cells) => cells[at] ?? '')));
   const headerLine = lines[place]!;
 
   function blockOf(records: TextRecords, skipped: number, rowsBefore: number, isLast: boolean): Block {
@@ -53,13 +56,7 @@ export async function openCsv(path: string): Promise<Reader> {
       async read(start, end) {
         const line = records.lines[skipped + start]!;
         const body = records.bytes.subarray(records.starts[skipped + start], records.ends[skipped + end - 1]);
-        // Marks that the file mixes prove nothing beyond their own columns.
-        const part = {
-          delimiter,
-          marks: marks.length === 1 ? marks : [],
-          rowsBefore: rowsBefore + start,
-          linesBefore: line - 2,
-        };
+        const part = { delimiter, witnesses, rowsBefore: rowsBefore + start, linesBefore: line - 2 };
         if (end - start === 1 && /^[\s,;|]*$/.test(body.toString('latin1')))
           throw badRequest(`CSV line ${line} is empty`);
         if (isLast && end === count && rowsBefore + end > 2)

@@ -18,6 +18,9 @@ export async function openJsonLines(path: string): Promise<Reader> {
   const { value } = await recordsOf(path).next();
   const first: TextRecords | undefined = value;
   if (first && isUtf16(first.bytes)) throw new Error('it is UTF-16; save it as UTF-8');
+  if (first && textOfRecord(first, 0).trim() === '[') {
+    throw new Error('it is one JSON array; save it as JSON Lines, with a row on each line');
+  }
   const sample = first?.starts.map((_, row) => attempt(() => lineOf(first, row))) ?? [];
   if (sample.some(isCaptured)) return openCapture(path);
   return {

@@ -40,7 +40,11 @@ export async function* recordsOf(path: string, splitting: Splitting = {}): Async
       end = bytes.indexOf(newline, end) + 1 || (isLast ? bytes.length : 0);
       if (end === 0) break;
       breaks++;
-      if (goesOn?.(bytes, start, end) && !(isLast && end === bytes.length)) continue;
+      if (goesOn?.(bytes, start, end)) {
+        if (!isLast || end < bytes.length) continue;
+        if (breaks > 1)
+          throw new Error(`line ${line} opens a quote that is never closed, so no row after it can be read`);
+      }
       if (keepsBlanks || bytes[start]! > 0x20 || bytes.toString('latin1', start, end).trim() !== '') {
         run.starts.push(start - from);
         run.ends.push(end - from);

@@ -50,3 +50,16 @@ export function provenMarks(cells: readonly string[]): Set<DecimalMark> {
   }
   return marks;
 }
+
+/** Whether dots in these cells look like a spreadsheet's grouping: a program that writes `1.234` writes `15.0` too. */
+export function hasWholeNumber(cells: readonly string[]): boolean {
+  return cells.some((cell) => /^\s*-?\d+\s*$/.test(cell));
+}
+
+/** The few of a column's cells that show all that it does about its marks. */
+export function witnessesOf(cells: readonly string[]): string[] {
+  const proving = (mark: DecimalMark) => cells.find((cell) => provenMarks([cell]).has(mark));
+  return [proving('.'), proving(','), cells.find((cell) => hasWholeNumber([cell]))].filter(
+    (cell) => cell !== undefined,
+  );
+}

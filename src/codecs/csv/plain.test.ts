@@ -48,7 +48,7 @@ test('the quick reader gives what the general one does, in any type', () => {
   const property = fc.property(tables, fc.constantFrom('\n', '\r\n'), (columns, newline) => {
     const names = columns.map((_, at) => `c${at}`);
     const body = columns[0].map((_, row) => columns.map((cells) => cells[row]).join() + newline).join('');
-    const part = { delimiter: ',', marks: [], rowsBefore: 5, linesBefore: 5 };
+    const part = { delimiter: ',', witnesses: [], rowsBefore: 5, linesBefore: 5 };
     const quick = readPlainCsv(names, Buffer.from(body), columns[0].length, part);
     if (!quick) return;
     taken++;

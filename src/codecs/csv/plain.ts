@@ -28,7 +28,8 @@ export function readPlainCsv(
   const isHeaderPlain = names.every(
     (name, at) => name === name.trim() && !isNumeric(name) && (name !== '' || at === 0),
   );
-  if (part.delimiter !== ',' || part.marks.includes(',') || !isHeaderPlain || width === 1) return undefined;
+  if (part.delimiter !== ',' || part.witnesses.flat().join('').includes(',') || !isHeaderPlain || width === 1)
+    return undefined;
   if (new Set(names).size < width || body.includes(QUOTE) || !isUtf8(body)) return undefined;
 
   // These hold the cells column by column.

@@ -3,7 +3,7 @@ import { spend } from '../../core/memory/meter.js';
 import { refuseMostlyEmpty } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
 import { columnTensor } from './column.js';
-import { type DecimalMark, isBoolean, isMissing, isNumeric, provenMarks, tokenOf } from './numbers.js';
+import { type DecimalMark, hasWholeNumber, isBoolean, isMissing, isNumeric, provenMarks, tokenOf } from './numbers.js';
 import { type Row, readRows } from './rows.js';
 
 /** Room for a flattened 256x256 colour image. */
@@ -14,7 +14,8 @@ export const TOTAL = /^(?:grand )?(?:totals?|sum):?$/i;
 /** For a file that is read in parts, each with the header above it: what the rest of it has shown. */
 export interface CsvPart {
   readonly delimiter: string;
-  readonly marks: readonly DecimalMark[];
+  /** For each column, cells from elsewhere in it that settle its decimal mark. */
+  readonly witnesses: readonly (readonly string[])[];
   readonly rowsBefore: number;
   /** The lines between the header and this part. */
   readonly linesBefore: number;
@@ -49,15 +50,16 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; pa
   }
   checkNoTotal(rows.at(-1)!, columns);
 
-  const proven = columns.map(({ cells }) => provenMarks(cells));
-  const inFile = new Set([...proven.flatMap((marks) => [...marks]), ...(part?.marks ?? [])]);
+  const evidence = columns.map(({ cells, position }) => cells.concat(part?.witnesses[position - 1] ?? []));
+  const proven = evidence.map(provenMarks);
+  const inFile = new Set(proven.flatMap((marks) => [...marks]));
   return columns.map((column, at) => {
     return columnTensor({
       ...column,
       lines,
       rowsBefore: part?.rowsBefore,
       commasPartCells: delimiter === ',',
-      marks: possibleMarks(column.cells, proven[at]!, inFile, delimiter),
+      marks: possibleMarks(evidence[at]!, proven[at]!, inFile, delimiter),
     });
   });
 }
@@ -173,6 +175,8 @@ export function possibleMarks(
   if (inColumn.size > 0) return [...inColumn];
   const hasComma = cells.some((cell) => cell.includes(','));
   if (!hasComma && delimiter === ',') return ['.'];
-  if (inFile.size > 0) return [...inFile];
+  // Another column's `1,2` may be text, which is too little to make a thousand of `1.234`.
+  if (inFile.size > 0 && (hasComma || inFile.has('.') || hasWholeNumber(cells))) return [...inFile];
+  if (inFile.size > 0) return ['.', ','];
   return hasComma || delimiter === ';' ? ['.', ','] : ['.'];
 }

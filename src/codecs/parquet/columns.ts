@@ -26,6 +26,12 @@ const instant = (perSecond: bigint) => (ticks: bigint) => {
         .replace(/(000)+$/, '')}`;
 };
 
+const PER_SECOND: Readonly<Partial<Record<string, bigint>>> = {
+  MILLIS: 10n ** 3n,
+  MICROS: 10n ** 6n,
+  NANOS: 10n ** 9n,
+};
+
 export const PARSERS: Partial<ParquetParsers> = {
   stringFromBytes: asBuffer,
   jsonFromBytes: asBuffer,
@@ -58,7 +64,11 @@ export function tensorOfColumn({ element, children }: SchemaTree, values: ArrayL
     const cells = Array.from(values, isDecimal(element) ? (value) => decimalOf(value, element.scale ?? 0) : writableOf);
     return inferTensor(name, parseJson(writeJson(cells)));
   }
-  const isTime = converted === 'DATE' || converted?.startsWith('TIMESTAMP') || logical?.type === 'TIMESTAMP';
+  const unit = logical?.type === 'TIME' ? logical.unit : /^TIME_(\w+)/.exec(converted ?? '')?.[1];
+  const perSecond = PER_SECOND[unit ?? ''];
+  const textOf = (value: unknown) => (perSecond ? instant(perSecond)(BigInt(value as bigint)).slice(11) : value);
+  const isTime =
+    perSecond || converted === 'DATE' || converted?.startsWith('TIMESTAMP') || logical?.type === 'TIMESTAMP';
   const datatype = isTime ? undefined : (DATATYPE_OF[converted ?? logical?.type ?? ''] ?? DATATYPE_OF[type!]);
   let nulls: Uint8Array | undefined;
   const isNull = (row: number): boolean => {
@@ -79,7 +89,7 @@ export function tensorOfColumn({ element, children }: SchemaTree, values: ArrayL
   spend(OBJECT_BYTES * values.length);
   const zone = type === 'INT96' || (logical?.type === 'TIMESTAMP' && logical.isAdjustedToUTC) ? 'Z' : '';
   const data = Array.from(values, (value, row) =>
-    isNull(row) ? NO_BODY : value instanceof Uint8Array ? asBuffer(value)! : Buffer.from(`${value}${zone}`),
+    isNull(row) ? NO_BODY : value instanceof Uint8Array ? asBuffer(value)! : Buffer.from(`${textOf(value)}${zone}`),
   );
   const isText =
     isTime || type === 'INT96' || (converted ?? logical) !== undefined || data.every((bytes) => isUtf8(bytes));
