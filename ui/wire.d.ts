@@ -137,6 +137,8 @@ export interface ShadowReport {
 }
 
 export interface ModelStatus {
+  /** All of this is as one of them sees it. */
+  readonly workers: number;
   /** Its replicas, or the models behind it, each with why it is not ready. */
   readonly places: readonly { readonly replica: string; readonly fault?: string }[];
   /** Absent until the batcher has timed a call. */

@@ -29,6 +29,7 @@ export async function statusOf(model: Model, call: Call): Promise<ModelStatus> {
     : [];
   const learned = policy?.estimate;
   return {
+    workers: call.deployment.settings.server.workers,
     places: [...queue, ...replicas, ...others.flat()],
     batcher: learned && learned.fixedMs + learned.perRowMs > 0 ? learned : undefined,
     drift: records?.monitor?.readings,

@@ -76,8 +76,12 @@ export function stepObserver(model: string, step: string, { clock, metrics, trac
       const ms = clock.now() - startedAt;
       metrics.steps.inc({ model, step, code });
       seconds.observe(ms / 1000);
-      metrics.timings.observe({ model, part: `step ${step}`, status: `${code}` }, ms);
-      if (own.servedBy !== undefined) metrics.timings.observe({ model: own.servedBy, part: '', status: `${code}` }, ms);
+      // A step that was called off has neither failed nor shown how long it takes.
+      if (code !== 499) {
+        const status = `${code}`;
+        metrics.timings.observe({ model, part: `step ${step}`, status }, ms);
+        if (own.servedBy !== undefined) metrics.timings.observe({ model: own.servedBy, part: '', status }, ms);
+      }
       pipeline.steps?.push({ name: step, ms });
       endSpan?.(code);
     };

@@ -53,6 +53,30 @@ test("a pipeline's graph counts each step's calls", async () => {
   expect(await page.locator('.graph path').count()).toBe(1);
 });
 
+test('only the step that broke is shown as failed, in text that a phone does not shrink', async () => {
+  const backends = {
+    slow: moduleBackend(
+      [spec('x')],
+      [spec('y')],
+      '({ x }) => new Promise((done) => setTimeout(done, 5000, { y: x.data }))',
+    ),
+    broken: moduleBackend([spec('x')], [spec('y')], "() => { throw new Error('no'); }"),
+  };
+  const steps = { slow: { model: 'slow' }, broken: { model: 'broken' } };
+  const models = { both: { pipeline: { steps, outputs: { a: 'slow.y', b: 'broken.y' } } } };
+  const gateway = await startGateway(withModels(backends, models));
+  const page = await open(gateway.url, { viewport: { width: 360, height: 640 } });
+  await eventually(() => page.locator('.chart strong').first().innerText()).toBe('0');
+  await gateway.post('/json/both', { x: 1 });
+  await page.getByText("1 of the last minute's 1 requests failed").waitFor();
+  expect(await page.locator('.graph .figures').allTextContents()).toEqual([
+    '0 calls',
+    expect.stringMatching('1 failed'),
+  ]);
+  expect((await page.locator('.graph rect').first().boundingBox()).width).toBeGreaterThan(200);
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+});
+
 test('a model shows its shadow, its drift and what its batcher has learned', async () => {
   const verdict = '({ x }) => ({ is_drift: [x.data[0] > 1 ? 1 : 0] })';
   const drift = moduleBackend([spec('x')], [spec('is_drift', 'INT32', [1])], verdict);

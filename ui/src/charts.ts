@@ -22,7 +22,7 @@ export function formatFigure(value: number | undefined): string {
 
 export function trafficCharts(isBatched: boolean): Charts {
   const all = [
-    chart('Requests', { figure: 'rate', unit: 'per second' }, { figure: 'failureRate', unit: 'failing' }),
+    chart('Requests', { figure: 'rate', unit: 'per second' }, { figure: 'failureRate', unit: 'fail per second' }),
     chart('Latency', { figure: 'medianMs', unit: 'ms median' }, { figure: 'tailMs', unit: 'ms p95' }),
     chart('Batch size', { figure: 'batchRows', unit: isBatched ? 'rows per call' : 'no batching here' }),
   ];

@@ -59,5 +59,6 @@ export function codeBlock(text: string): HTMLElement {
 }
 
 export function problem(error: unknown): HTMLElement {
+  if (error instanceof TypeError) return h('p', 'bad', `The gateway does not answer (${error.message}).`);
   return h('p', 'bad', error instanceof Error ? error.message : String(error));
 }

@@ -28,13 +28,17 @@ export function sidesCard({ name, route: { split, fallback } }: ModelDetail, tra
   const sides = new Set([
     ...(split?.map(({ model }) => model) ?? [name]),
     ...(fallback ? [fallback] : []),
-    ...traffic.sidesOf(name),
+    ...traffic.sidesOf(name).filter((side) => traffic.overall(name, `by ${side}`)?.requests),
   ]);
   const rows = [...sides].map((side) => {
     const { requests = 0, failures = 0, medianMs, tailMs } = traffic.overall(name, `by ${side}`) ?? {};
     return [side, count(requests), count(failures), formatFigure(medianMs), formatFigure(tailMs)];
   });
   return card('Who answered', table(['Model', 'Requests', 'Failed', 'Median ms', 'p95 ms'], rows), lastMinute());
+}
+
+function oneWorker({ workers }: ModelStatus): Child {
+  return workers > 1 && h('small', 'muted', `This is one of ${workers} workers, and not always the same one.`);
 }
 
 export function lastMinute(): HTMLElement {
@@ -65,12 +69,13 @@ export function batcherCard(
       `A call takes about ${formatFigure(fixedMs)} ms, and ${small(perRowMs)} ms more for each ${task ? 'token' : 'row'}. The backend runs ${workers} at once.`,
     ),
     !task &&
-      Number.isFinite(gain) &&
+      rows > 1 &&
       h(
         'p',
         {},
-        `At ${formatFigure(rows)} rows a call, single rows would take it ${formatFigure(gain)} times as long.`,
+        `With ${formatFigure(rows)} rows a call, it does ${formatFigure(gain)} times the work of single rows in the same time.`,
       ),
+    oneWorker(status),
   );
 }
 
@@ -85,6 +90,7 @@ export function shadowCard(status: ModelStatus | undefined): Child {
       disagree + errors > 0 ? 'bad' : '',
       `${count(agree)} rows agree, ${count(disagree)} disagree, and ${count(errors)} met an error.`,
     ),
+    oneWorker(status),
     table(
       ['Output', 'Disagree', 'Largest', 'Median'],
       outputs.map((output) => [

@@ -62,7 +62,10 @@ async function showSelected(): Promise<void> {
   if (JSON.stringify(detail) !== JSON.stringify(shown?.detail)) {
     shown = { detail, page: modelPage(detail) };
     document.title = `${name} · tensorgate`;
+    const controls = () => [...main.querySelectorAll<HTMLElement>('input, textarea, select')];
+    const focused = controls().indexOf(document.activeElement as HTMLElement);
     fill(main, ...shown.page.elements);
+    if (before) controls()[focused]?.focus();
     draw();
   }
   const own = shown!;

@@ -15,6 +15,7 @@ export interface ModelPage {
 
 export function modelPage(model: ModelDetail): ModelPage {
   const health = h('span', 'chip health');
+  const failing = h('p', 'bad');
   const charts = trafficCharts(model.route.batchRows !== undefined);
   const { panels, code } = tryIt(model);
   const heading = h(
@@ -22,6 +23,7 @@ export function modelPage(model: ModelDetail): ModelPage {
     'heading',
     h('div', 'row spread', h('div', 'row', h('h1', {}, model.name), health), routeView(model.route)),
     model.description !== undefined && h('p', 'muted', model.description),
+    failing,
   );
   const signature = h('section', 'card', h('h2', {}, 'Signature'), ...signatureView(model));
   const [above, below] = [h('div', 'pair cards live'), h('div', 'pair cards live')];
@@ -29,14 +31,13 @@ export function modelPage(model: ModelDetail): ModelPage {
   return {
     elements: [heading, charts.element, above, ...text, panels, below, h('div', 'pair', code, signature)],
     update(ready, traffic, status) {
-      fill(
-        health,
-        h('span', ready ? 'dot' : 'dot down'),
-        ready === undefined ? 'Unknown' : ready ? 'Ready' : 'Not ready',
-      );
+      const isFaulty = status?.places.some(({ fault }) => fault);
+      const state = ready === undefined ? 'Unknown' : !ready ? 'Not ready' : isFaulty ? 'Ready in part' : 'Ready';
+      fill(health, h('span', ready ? 'dot' : 'dot down'), state);
+      const { requests = 0, failures = 0 } = traffic.overall(model.name) ?? {};
+      fill(failing, failures > 0 && `${failures} of the last minute's ${requests} requests failed.`);
       charts.draw(traffic.of(model.name));
       const places = ready !== undefined && status && placesCard(status);
-      const isFaulty = status?.places.some(({ fault }) => fault);
       redraw(
         above,
         isFaulty && places,

@@ -1,6 +1,6 @@
 import type { ModelDetail, StepInfo } from '../wire.js';
 import { formatFigure } from './charts.js';
-import { type Child, card, svg } from './dom.js';
+import { type Child, card, h, svg } from './dom.js';
 import { lastMinute } from './insights.js';
 import type { Traffic } from './traffic.js';
 
@@ -66,7 +66,7 @@ export function stepsCard({ name, route: { steps } }: ModelDetail, traffic: Traf
   });
   return card(
     'Steps',
-    svg('svg', { class: 'graph', width, viewBox: `0 0 ${width} ${height}` }, ...edges, ...nodes),
+    h('div', 'scrolls', svg('svg', { class: 'graph', width, viewBox: `0 0 ${width} ${height}` }, ...edges, ...nodes)),
     lastMinute(),
   );
 }
