@@ -55,7 +55,7 @@ const DELIBERATE = [
   ],
   [
     'Garbled strings',
-    'MLServer gets `BYTES` as nested lists, or with no content type, and cuts the strings up',
+    'MLServer gets `BYTES` as nested lists, as `{"b64": ...}` or with no content type, and cuts the strings up or drops them',
     'The strings arrive whole',
     'The gateway writes V2 flat, and marks text as text',
   ],

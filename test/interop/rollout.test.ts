@@ -72,8 +72,9 @@ test('the page moves a model from MLflow to ONNX', async () => {
 
   await moveTo(2);
   const read = async (name, labels) => sumOf((await shell(metrics)).stdout, `tensorgate_${name}`, labels);
-  for (const [at, { rows: stream }] of [detector.expected.same, detector.expected.drifted].entries()) {
-    await send(Array.from({ length: 100 }, (_, row) => stream[row % stream.length]));
+  const usual = rows.filter((_, at) => at % 3 > 0);
+  for (const [at, stream] of [usual, usual.map((row) => row.map((value) => value + 2))].entries()) {
+    await send(stream);
     await eventually(() => gateway.metric('tensorgate_records_total', { sink: 'monitor' })).toBe(at + 1);
     expect(await read('monitor_value', { output: 'is_drift' })).toBe(at);
     expect((await shell(metrics)).stdout.match(/output="distance"/g)).toHaveLength(4);

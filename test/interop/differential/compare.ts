@@ -16,7 +16,7 @@ export const DELIBERATE = {
     marks &&
     ours.status === 200 &&
     JSON.parse(body.replace(/NaN|Infinity/g, '0')).inputs.some(
-      ({ datatype, parameters, data }) => datatype === 'BYTES' && (!parameters || data.some?.(Array.isArray)),
+      ({ datatype, parameters, data }) => datatype === 'BYTES' && (!parameters || data.some?.((cell) => cell instanceof Object)),
     ),
   'Empty last column': (_, ours, { mends, body }) => mends && ours.status === 200 && /^(.*,\r?(\n|$))+$/.test(body),
   'One line of CSV': (_, ours, { squeezes, headers, body }) =>
