@@ -32,19 +32,19 @@ const DELIBERATE = [
   [
     'Quoted CSV',
     "SageMaker's default writer leaves a comma within a cell unquoted",
-    'quotes around that cell, with declared `inputs`',
+    'quotes around that cell, with a declared datatype or shape',
     'The gateway then writes the answer, and a reader would otherwise split the cell',
   ],
   [
     'Mixed columns',
     "SageMaker's default reader makes records of a CSV whose columns differ in type",
-    'a matrix of the same numbers, with one declared input',
+    'a matrix of the same numbers, with one input of a declared datatype or shape',
     'The config says that the model takes one tensor',
   ],
   [
     'One line of CSV',
     "SageMaker's default reader gives the model a vector, or a bare value, with no axis of rows",
-    'one row of a matrix, in a merged call or with declared `inputs`',
+    'one row of a matrix, in a merged call or with a declared datatype or shape',
     'That is what the same line is among others, and merging such lines is what batching is for',
   ],
   [
@@ -137,7 +137,7 @@ ${table(
 A seeded differential test serves a model that reports what it was given on each of MLflow 3 and 1, MLServer, KServe,
 Seldon, TorchServe, Triton and SageMaker's toolkit. It sends requests in the server's own forms, sound and unsound,
 directly and then ten at a time through the gateway, with batching off and on, with and without a signature. CI sends
-2,000 per server. Status and values agree, but for these:
+2,000 per server; 12,500 each, or 100,000 in all, have the same outcome. Status and values agree, but for these:
 
 ${table(['Name', 'Directly', 'Through the gateway', 'Why'], DELIBERATE)}
 `;

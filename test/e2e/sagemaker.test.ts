@@ -156,6 +156,16 @@ describe('a SageMaker container', () => {
     ]);
   });
 
+  it.each(['nan,-0.0\n-0,2.0\n', 'true,NA\nNaN,\n'])(
+    'gets %j as it is for an input that has only a name',
+    async (body) => {
+      const container = await startContainer();
+      const gateway = await startModel(container.backend, { inputs: [{ name: 'x' }] });
+      await gateway.post(ENDPOINT, body, headers('text/csv', 'text/csv'));
+      expect(container.posts()[0].text).toBe(body);
+    },
+  );
+
   it('gets the records of the built-in algorithms', async () => {
     const container = await startContainer(() => ({ body: { predictions: [{ score: 0.5 }, { score: 1.5 }] } }));
     const gateway = await startModel(container.backend, { sendAs: 'features' });

@@ -157,3 +157,22 @@ test('a caller that leaves aborts its backend call', async () => {
   await until(() => server.posts()[0].socket.destroyed);
   expect(await gateway.metric('tensorgate_requests_total', { code: 499 })).toBe(1);
 });
+
+test('a stand-in that has just died hides neither a live replica nor the first answer', async () => {
+  const busy = await startV2(() => ({ status: 503, body: { error: 'busy' } }));
+  const [dead, live] = [await startV2(), await startV2()];
+  const gateways = [];
+  for (const servers of [
+    [busy, dead],
+    [busy, dead, live],
+  ]) {
+    const gateway = await startModel({ ...both(servers), healthInterval: '1h' });
+    await gateway.get('/v2/models/m');
+    gateways.push(gateway);
+  }
+  await dead.close();
+  const statuses = async (gateway) =>
+    new Set(await Promise.all(Array.from({ length: 6 }, async () => (await gateway.post(INFER, ROW)).status)));
+  expect(await statuses(gateways[0])).toEqual(new Set([503]));
+  expect(await statuses(gateways[1])).toEqual(new Set([200]));
+});

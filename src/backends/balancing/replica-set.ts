@@ -39,7 +39,12 @@ export class ReplicaSet implements Replica {
       const other = this.#standIn(peer, model);
       if (!other || context.cancellation.reason || !(wasNeverSent(error) || this.#budget.spend())) throw error;
       this.onRetry();
-      return this.#call(other, parcel, context, timeoutMs);
+      return this.#call(other, parcel, context, timeoutMs).catch((again: unknown) => {
+        if (!isVerdict(again) || !wasNeverSent(again)) throw again;
+        // A stand-in that has just died never had the call, so it neither uses up the retry nor hides the first answer.
+        const third = this.#standIn(peer, model, other);
+        return third ? this.#call(third, parcel, context, timeoutMs) : Promise.reject(error);
+      });
     });
   }
 
@@ -102,9 +107,10 @@ export class ReplicaSet implements Replica {
   }
 
   /** One that is out of rotation stands in only for another, or its failure would hide what a live one had to say. */
-  #standIn(peer: Peer, model: string): Peer | undefined {
+  #standIn(peer: Peer, model: string, dead?: Peer): Peer | undefined {
     const isOut = (each: Peer) => each.ejectedUntil !== undefined || each.of(model).isUnready;
-    const other = cheapest(this.roster.peers, model, this.clock.now(), peer);
+    const rest = this.roster.peers.filter((each) => each !== dead);
+    const other = cheapest(rest, model, this.clock.now(), peer);
     return other && (!isOut(other) || peer.ejectedUntil !== undefined) ? other : undefined;
   }
 

@@ -58,7 +58,12 @@ export class NativePath {
     }
     const carriage =
       needs.inputs && this.#isUnchanged(payload, request) ? this.#carriageOf(unbound, signature, relays) : undefined;
-    if (carriage) return this.#carry(unbound, carriage, signature, context);
+    if (carriage) {
+      const answer = this.#carry(unbound, carriage, signature, context);
+      return payload.form === 'csv'
+        ? answer.catch((error: unknown) => this.#secondOpinion(unbound, error, context))
+        : answer;
+    }
     return this.bridge.send(unbound, payload, request, context);
   }
 
@@ -70,6 +75,10 @@ export class NativePath {
     const isDeclared = bound.signature.inputs.some(
       ({ datatype, shape }) => (form === 'csv' && datatype) || (item && shape),
     );
+    // Lines without a header are one matrix already, which is all that a lone input of no shape asks for.
+    const [only, another] = bound.signature.inputs;
+    const isMatrix = form === 'csv' && sent.every(({ name }) => name === '') && !another && !only?.shape;
+    if (isMatrix && !isDeclared && bound.inputs.length === 1) return true;
     if (isDeclared || sent.length !== bound.inputs.length || !table !== !bound.table) return false;
     // The model takes a lone input under any name, so there is no need to change it.
     const isAnyName = (name: string) =>

@@ -16,23 +16,16 @@ export const DELIBERATE = {
     marks &&
     ours.status === 200 &&
     JSON.parse(body.replace(/NaN|Infinity/g, '0')).inputs.some(
-      ({ datatype, parameters, data }) => datatype === 'BYTES' && (!parameters || data.some?.((cell) => cell instanceof Object)),
+      ({ datatype, parameters, data }) =>
+        datatype === 'BYTES' && (!parameters || data.some?.((cell) => cell instanceof Object)),
     ),
   'Empty last column': (_, ours, { mends, body }) => mends && ours.status === 200 && /^(.*,\r?(\n|$))+$/.test(body),
   'One line of CSV': (_, ours, { squeezes, headers, body }) =>
     squeezes && ours.status === 200 && headers['content-type'] === 'text/csv' && !body.trim().includes('\n'),
-  'Quoted CSV': (theirs, ours, { mends, headers }) =>
-    mends && headers.accept === 'text/csv' && ours.text.replace(/^"|"$/gm, '') === theirs.text,
-  'Mixed columns': (theirs, ours, { mends, squeezes }) =>
-    mends && squeezes && /array of \w+ \w+/.test(theirs.text) && isDeepStrictEqual(numbersIn(theirs), numbersIn(ours)),
   'Clearer refusal': (theirs, ours) => theirs.status >= 400 && ours.status === 400,
   "Model's failure": (theirs, ours, { typed }) => typed && theirs.status >= 500 && ours.status === 502,
   'Mended request': (theirs, ours, { mends }) => mends && theirs.status >= 400 && ours.status === 200,
 };
-
-function numbersIn({ text }) {
-  return text.match(/-?\b\d[\d.]*(e[-+]?\d+)?/g)?.map(Number);
-}
 
 /** What a caller can tell from a reply. Typed replies are written anew, so there the spelling does not count. */
 function meaningOf({ status, text }) {
