@@ -10,11 +10,10 @@ import { startMlflow, startTriton } from '../test/interop/peers/index.js';
 import { sumOf } from '../test/support/http.js';
 import type { Comparison, Row, Run } from './harness/comparison.js';
 import { loop } from './harness/loop.js';
-import { interleave, round, throughputRow } from './harness/rounds.js';
+import { interleave, throughputRow } from './harness/rounds.js';
 import { startGateway } from './harness/servers.js';
 import { atLeast, figure, ratios, spread } from './harness/spread.js';
 import { JSON_HEADERS, post, v2Path } from './harness/traffic.js';
-import { underWrk } from './harness/wrk.js';
 
 async function infer(url: string, model: string, name: string, data: number[]): Promise<Record<string, number[]>> {
   const body = JSON.stringify({ inputs: [{ name, datatype: 'FP32', shape: [1, data.length], data }] });
@@ -105,11 +104,10 @@ async function cascade(run: Run, config: Config): Promise<Row[]> {
     { ...config, models },
     { type: 'mlflow', url: mlflow.url, mlmodel: mlflow.mlmodelPath },
   );
-  const cases = chosen.map((at) => ({ body: { instances: [rows[at]] }, expected: `${forest.predict[at]}]` }));
-  await round(
-    underWrk('The cascade', [gateway, mlflow], { path: '/v1/models/cascade:predict', cases }),
-    run.seconds(15),
-  );
+  await loop(64, run.seconds(15), async (turn) => {
+    const at = chosen[turn % chosen.length]!;
+    assert.deepEqual((await infer(gateway.url, 'cascade', 'X', rows[at]!)).species, [forest.predict[at]]);
+  });
   const metrics = await (await fetch(`${gateway.url}/metrics`)).text();
   const read = (name: string, labels: object): number => sumOf(metrics, `tensorgate_${name}`, labels);
   const [all, sent] = [read('step_rows_total', { step: 'quick' }), read('backend_rows_total', { model: 'careful' })];

@@ -1,8 +1,11 @@
 import {
   type AsyncBuffer,
+  type ColumnData,
+  type DecodedArray,
   type FileMetaData,
+  flatten,
   parquetMetadataAsync,
-  parquetScan,
+  parquetRead,
   parquetSchema,
   type SchemaTree,
 } from 'hyparquet';
@@ -55,14 +58,24 @@ export class ParquetFile {
       compressors: COMPRESSORS,
       parsers: PARSERS,
     };
-    const scan = await parquetScan({ ...options, rowStart, rowEnd });
-    const values = await mapLimited(this.columns, 1, ({ element }) =>
-      scan.readColumn({ column: element.name, rowStart, rowEnd }),
-    );
-    if (values.some(({ length }) => length !== rowEnd - rowStart))
+    // Pages stay apart, since the reader would box every number to join them.
+    const pages = await mapLimited(this.columns, 1, async ({ element }) => {
+      const own: ColumnData[] = [];
+      await parquetRead({ ...options, columns: [element.name], rowStart, rowEnd, onChunk: (page) => own.push(page) });
+      return own;
+    });
+    if (pages.some((own) => !own[0] || own[0].rowStart > rowStart || own.at(-1)!.rowEnd < rowEnd))
       throw new Error('its columns are of unequal lengths');
-    return (start, end) => this.columns.map((column, at) => tensorOfColumn(column, values[at]!.slice(start, end)));
+    return (start, end) =>
+      this.columns.map((column, at) => tensorOfColumn(column, rowsOf(pages[at]!, rowStart + start, rowStart + end)));
   }
+}
+
+function rowsOf(pages: readonly ColumnData[], start: number, end: number): DecodedArray {
+  const own = pages.filter(({ rowStart, rowEnd }) => rowStart < end && rowEnd > start);
+  return flatten(
+    own.map(({ columnData, rowStart }) => columnData.slice(Math.max(0, start - rowStart), end - rowStart)),
+  );
 }
 
 /** A request's body as a table. */
