@@ -1,4 +1,5 @@
 import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { endStretch } from '../../core/memory/meter.js';
 import type { Tensor } from '../../core/tensor.js';
 import { printable } from '../printable.js';
 import type { Append } from './columns.js';
@@ -19,11 +20,11 @@ export async function writeTables(
   options: OutputOptions,
 ): Promise<void> {
   const format = formatOf(path);
-  const columns = columnsOf(tables(), options.first);
+  const columns = columnsOf(oneAtATime(tables()), options.first);
   const makeWriter = format === 'parquet' ? (await import('./parquet-writer.js')).parquetWriter : textWriter;
   replaceFile(path, (append) => {
     const writer = makeWriter(columns, append, format, options.verbatim);
-    for (const table of tables()) {
+    for (const table of oneAtATime(tables())) {
       writer.write(
         columns.map(
           ({ name }) => table.find((tensor) => tensor.name === name) ?? nullColumn(name, table[0]!.shape[0]!),
@@ -33,6 +34,13 @@ export async function writeTables(
     const remark = writer.finish();
     if (remark) console.error(printable(`${path}: ${remark}`));
   });
+}
+
+function* oneAtATime<Table>(tables: Iterable<Table>): Generator<Table> {
+  for (const table of tables) {
+    yield table;
+    endStretch();
+  }
 }
 
 export function replaceFile(path: string, write: (append: Append) => void): void {

@@ -35,6 +35,11 @@ export function spend(bytes: number): void {
   meter(due);
 }
 
+/** For work that streams without a pause: what it has reported so far is garbage now. */
+export function endStretch(): void {
+  stretch = 0;
+}
+
 export function setMeter(own: Meter): void {
   meter = own;
 }
