@@ -36,13 +36,15 @@ export class ReplicaSet implements Replica {
     if (parcel.isStateful || peers.length === 1) return first;
     return first.catch(async (error: unknown) => {
       if (!isVerdict(error) || !(error.retryable || (await this.#lacks(peer, model, error)))) throw error;
-      const other = this.#standIn(peer, model);
+      // A replica that refused the connection had nothing to say, so any other is worth a try.
+      const standIn = (dead?: Peer) => this.#standIn(peer, model, dead, wasNeverSent(error));
+      const other = standIn();
       if (!other || context.cancellation.reason || !(wasNeverSent(error) || this.#budget.spend())) throw error;
       this.onRetry();
       return this.#call(other, parcel, context, timeoutMs).catch((again: unknown) => {
         if (!isVerdict(again) || !wasNeverSent(again)) throw again;
         // A stand-in that has just died never had the call, so it neither uses up the retry nor hides the first answer.
-        const third = this.#standIn(peer, model, other);
+        const third = standIn(other);
         return third ? this.#call(third, parcel, context, timeoutMs) : Promise.reject(error);
       });
     });
@@ -107,11 +109,11 @@ export class ReplicaSet implements Replica {
   }
 
   /** One that is out of rotation stands in only for another, or its failure would hide what a live one had to say. */
-  #standIn(peer: Peer, model: string, dead?: Peer): Peer | undefined {
+  #standIn(peer: Peer, model: string, dead?: Peer, anyWillDo = false): Peer | undefined {
     const isOut = (each: Peer) => each.ejectedUntil !== undefined || each.of(model).isUnready;
     const rest = this.roster.peers.filter((each) => each !== dead);
     const other = cheapest(rest, model, this.clock.now(), peer);
-    return other && (!isOut(other) || peer.ejectedUntil !== undefined) ? other : undefined;
+    return other && (anyWillDo || !isOut(other) || peer.ejectedUntil !== undefined) ? other : undefined;
   }
 
   #any(ask: (replica: Replica) => Promise<boolean>): Promise<boolean> {
