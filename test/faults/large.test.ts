@@ -1,6 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { MiB, npzOf, tftensorOf } from '../support/bombs.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { inferRequest, inferTensors, startGrpcModel, startV2Grpc } from '../support/grpc.js';
@@ -13,6 +13,15 @@ import { onnx, scratch, until } from './processes.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const MANY = 400_000;
+
+/** The threads that start from now until the test ends. */
+function watchThreads() {
+  const threads = [];
+  const note = (thread) => threads.push(thread);
+  process.on('worker', note);
+  onTestFinished(() => void process.off('worker', note));
+  return threads;
+}
 const manyRows = (first = 0) => ({ instances: Array.from({ length: MANY }, (_, at) => [at || first]) });
 
 /** Probes liveness, one request after another, until `work` is answered. */
@@ -38,10 +47,9 @@ test.for([
 ])('%s is decoded off the main thread', async ([, path, headers, body]) => {
   const backend = await startServer(({ method }) => (method === 'POST' ? { body: { predictions: [1] } } : undefined));
   const gateway = await startModel({ type: 'mlflow', url: backend.url });
-  const { parts } = gateway.server.runtime.env.budget;
+  const threads = watchThreads();
   const { status, probes } = await withProbes(gateway, gateway.post(path, body(), headers));
-  // The last part of the budget is the other thread's heap.
-  expect([status < 500, parts[2] > 0, probes > 1]).toEqual([true, true, true]);
+  expect([status < 500, threads.length, probes > 1]).toEqual([true, 1, true]);
 });
 
 test.for(['csv', 'split', 'records'])('a table of 200,000 rows by 26 columns is served as %s', async (form) => {
@@ -121,9 +129,10 @@ test('a large answer to a small request is written off the main thread, after on
   const values = Array.from({ length: MANY }, (_, at) => at);
   const fake = await startV2(() => ({ outputs: [tensor('y', 'INT32', [1, MANY], values)] }));
   const gateway = await startModel(fake.backend);
+  const threads = watchThreads();
   const { json, headers } = await gateway.post('/mlflow/m/invocations', { inputs: [[1]] });
   expect(json).toEqual({ predictions: [values] });
-  expect([fake.posts().length, gateway.server.runtime.env.budget.parts[2] > 0]).toEqual([1, true]);
+  expect([fake.posts().length, threads.length]).toEqual([1, 1]);
   expect(headers['server-timing']).toContain('backend');
 });
 
