@@ -2,7 +2,7 @@ import { JsonNumber, type JsonObject } from './json.js';
 import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from './message.js';
 import type { Selector, Signature } from './signature.js';
 import type { Tensor } from './tensor.js';
-import { byteSize } from './tensor.js';
+import { totalSize } from './tensor.js';
 
 /** `relay` is for a route that the gateway does not translate, such as chat. It needs a backend of its own protocol. */
 export type Operation = 'predict' | 'explain' | 'workflow' | 'classify' | 'regress' | 'feedback' | 'relay';
@@ -155,6 +155,6 @@ export const OWN_PROTOCOL = 'gateway';
 
 /** A call that the gateway makes itself, with tensors that it already has. */
 export function ownRequest(payload: Payload, { version, label }: Selector = {}, session?: string): UnboundRequest {
-  const size = payload.inputs.reduce((sum, input) => sum + byteSize(input), 0);
+  const size = totalSize(payload.inputs);
   return { protocol: OWN_PROTOCOL, operation: 'predict', version, label, session, size, payload: async () => payload };
 }

@@ -56,6 +56,10 @@ export function byteSize({ data }: Tensor): number {
   return size;
 }
 
+export function totalSize(tensors: readonly Tensor[]): number {
+  return tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0);
+}
+
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
   return a.length === b.length && a.every((size, axis) => size === b[axis]);
 }

@@ -3,7 +3,7 @@ import type { Deferred } from '../../core/concurrency.js';
 import { deferred } from '../../core/concurrency.js';
 import { collectGarbage } from '../../core/garbage.js';
 import type { Tensor } from '../../core/tensor.js';
-import { byteSize } from '../../core/tensor.js';
+import { totalSize } from '../../core/tensor.js';
 import type { CallModel, Load, LoadedModel } from '../../protocols/local.js';
 import { enter, leave } from './gate.js';
 import type { Command, ModelCall, Reply, Shared } from './messages.js';
@@ -50,7 +50,7 @@ async function obey(command: Exclude<Command, { kind: 'called' }>): Promise<Repl
   const outputs = await throughGate(() =>
     withCalls((call) => model!.run(command.inputs.map(fromWire), command.outputs, call)),
   );
-  if (outputs.reduce((size, output) => size + byteSize(output), 0) > command.maxBytes) {
+  if (totalSize(outputs) > command.maxBytes) {
     // This thread allocates so little that its next collection may be hours away.
     setImmediate(collectGarbage);
     return { kind: 'oversized' };

@@ -54,7 +54,6 @@ export class Subject {
       ...settings,
       cache: undefined,
       fallback: undefined,
-
       topK: undefined,
       sigmoid: false,
     };

@@ -13,12 +13,8 @@ const FORMATS = new Map<string, Format>([
   ['.pq', 'parquet'],
 ]);
 
-export function formatIfAny(path: string): Format | undefined {
-  return FORMATS.get(extname(path).toLowerCase());
-}
-
 export function formatOf(path: string): Format {
-  const format = formatIfAny(path);
+  const format = FORMATS.get(extname(path).toLowerCase());
   if (!format) throw new Error(`${path}: the name has to end in .csv, .tsv, .jsonl or .parquet`);
   return format;
 }

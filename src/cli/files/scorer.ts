@@ -42,7 +42,6 @@ export class Scorer {
   readonly #model: Model;
   #most: number;
   #size: number;
-
   #failures = 0;
   #saidAt = -Infinity;
 

@@ -58,6 +58,7 @@ export class Spool {
   }
 
   *rejects(): Generator<readonly Reject[]> {
+    if (this.rejected === 0) return;
     for (const { rejects } of this.#results()) if (rejects.length > 0) yield rejects;
   }
 

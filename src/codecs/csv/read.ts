@@ -50,7 +50,9 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; pa
   }
   checkNoTotal(rows.at(-1)!, columns);
 
-  const evidence = columns.map(({ cells, position }) => cells.concat(part?.witnesses[position - 1] ?? []));
+  const evidence = columns.map(({ cells, position }) =>
+    part ? cells.concat(part.witnesses[position - 1] ?? []) : cells,
+  );
   const proven = evidence.map(provenMarks);
   const inFile = new Set(proven.flatMap((marks) => [...marks]));
   return columns.map((column, at) => {

@@ -1,5 +1,5 @@
 import type { NumericDatatype } from '../../core/datatype.js';
-import { GatewayError } from '../../core/errors.js';
+import { attempt, GatewayError } from '../../core/errors.js';
 import type { InputSpec } from '../../core/signature.js';
 import { formatShape, labelOf } from '../../core/tensor.js';
 import type { ImageSettings } from './settings.js';
@@ -85,4 +85,8 @@ function scale({ width, height }: Size, to: number, from: number): Size {
 function half(margin: number): number {
   const down = Math.floor(margin / 2);
   return margin % 2 === 1 && down % 2 === 1 ? down + 1 : down;
+}
+
+export function takesPixels(spec: InputSpec): boolean {
+  return attempt(() => imageLayoutOf(spec)) !== undefined;
 }

@@ -1,7 +1,6 @@
-import { imageLayoutOf } from '../../codecs/image/layout.js';
+import { takesPixels } from '../../codecs/image/layout.js';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
-import { attempt } from '../../core/errors.js';
 import { isObject, type Json } from '../../core/json.js';
 import type { InputSpec } from '../../core/signature.js';
 import { elementCount } from '../../core/tensor.js';
@@ -43,7 +42,7 @@ export function uploadTypes(profile: Profile): readonly string[] {
   if (!only) return ['application/octet-stream'];
   if (others.length > 0) return [];
   if (holdsFile(only, profile)) return ['application/octet-stream'];
-  return attempt(() => imageLayoutOf(only)) ? ['image/*'] : [];
+  return takesPixels(only) ? ['image/*'] : [];
 }
 
 /** False where `accepts` is all that is known of a model, and leaves JSON out. */

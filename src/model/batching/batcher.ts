@@ -3,7 +3,8 @@ import type { Clock } from '../../core/clock.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
 import type { BoundLayer, Context, Service } from '../../core/service.js';
 import { needing } from '../../core/service.js';
-import { bytesOf, type CallLimits, rowLimit } from './cut.js';
+import { totalSize } from '../../core/tensor.js';
+import { type CallLimits, rowLimit } from './cut.js';
 import { RowsSeen } from './evidence.js';
 import { Group } from './group.js';
 import { batchKey, rowsOf } from './key.js';
@@ -65,7 +66,16 @@ export class Batcher {
 
     return new Promise<InferResponse>((resolve, reject) => {
       const size = this.#packing.sizeOf(request, rows);
-      const member: Member = { request, context, rows, size, bytes: bytesOf(request), arrival, resolve, reject };
+      const member: Member = {
+        request,
+        context,
+        rows,
+        size,
+        bytes: totalSize(request.inputs),
+        arrival,
+        resolve,
+        reject,
+      };
       group.add(member);
       this.#waiting.add(group);
       this.#queuedSize += size;

@@ -4,7 +4,7 @@ import type { Traits } from '../../core/replica.js';
 import type { BoundLayer } from '../../core/service.js';
 import { needing } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
-import { byteSize, type Tensor } from '../../core/tensor.js';
+import { type Tensor, totalSize } from '../../core/tensor.js';
 import { notesOf, outlineOf, rowFlaw, vouchesForRows } from './evidence.js';
 import { rowsOf } from './key.js';
 import { joinResponses, sliceRequest } from './merge.js';
@@ -19,13 +19,9 @@ export interface CallLimits {
 
 export const NO_LIMITS: CallLimits = { maxRows: Infinity, maxBytes: Infinity };
 
-export function bytesOf({ inputs }: InferRequest): number {
-  return inputs.reduce((sum, tensor) => sum + byteSize(tensor), 0);
-}
-
 /** The most rows like this request's that one call may have. */
 export function rowLimit(request: InferRequest, rows: number, { maxRows, maxBytes }: CallLimits): number {
-  const fitting = Math.floor((maxBytes * rows) / Math.max(1, bytesOf(request)));
+  const fitting = Math.floor((maxBytes * rows) / Math.max(1, totalSize(request.inputs)));
   return Math.max(1, Math.min(maxRows, request.maxRows ?? Infinity, fitting));
 }
 

@@ -1,10 +1,9 @@
 import { audioToTensor, looksLikeAudio, takesSamples } from '../../codecs/audio.js';
-import { imageLayoutOf } from '../../codecs/image/layout.js';
+import { takesPixels } from '../../codecs/image/layout.js';
 import type { ImageSettings } from '../../codecs/image/settings.js';
 import type { Payer } from '../../codecs/image.js';
 import { imageToTensor, looksLikeImage } from '../../codecs/image.js';
 import type { AudioSettings } from '../../codecs/wav.js';
-import { attempt } from '../../core/errors.js';
 import type { InputSpec } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Match } from './match.js';
@@ -27,10 +26,6 @@ export async function decodeFile([spec, tensor]: Match, { image, audio, payer }:
   return looksLikeImage(tensor)
     ? imageToTensor(tensor, spec, image, payer)
     : audioToTensor(tensor, spec, audio, payer?.memory);
-}
-
-export function takesPixels(spec: InputSpec): boolean {
-  return attempt(() => imageLayoutOf(spec)) !== undefined;
 }
 
 /** Marks the inputs whose files the config says how to decode. */

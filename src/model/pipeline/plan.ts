@@ -52,10 +52,11 @@ export function planOf(settings: PipelineSettings, modelOf: (name: string) => Mo
   const all = [...wired.flatMap(referencesOf), ...outputs.flatMap(({ references }) => references)];
 
   const steps = new Map<string, Step>();
+  const stepOf = (name: string): Step => steps.get(name) ?? add(name);
   const add = (name: string): Step => {
     const own = wired.find((step) => step.name === name)!;
     const isSparse = ({ step: from, name: output }: Reference): boolean => {
-      const source = from === undefined ? undefined : (steps.get(from) ?? add(from));
+      const source = from === undefined ? undefined : stepOf(from);
       return Boolean(
         source?.isPartial || source?.model.known.outputs.some((spec) => spec.name === output && spec.sparse),
       );
@@ -66,7 +67,7 @@ export function planOf(settings: PipelineSettings, modelOf: (name: string) => Mo
     steps.set(name, step);
     return step;
   };
-  return { steps: new Map(wired.map(({ name }) => [name, add(name)])), outputs };
+  return { steps: new Map(wired.map(({ name }) => [name, stepOf(name)])), outputs };
 }
 
 export function referencesOf({ inputs = [], when }: Pick<Step, 'inputs' | 'when'>): Reference[] {

@@ -9,7 +9,7 @@ import { nestedContext } from '../../core/service.js';
 import type { Signature, TensorSpec } from '../../core/signature.js';
 import { sourceOf } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
-import { byteSize } from '../../core/tensor.js';
+import { totalSize } from '../../core/tensor.js';
 import { isRowInput } from '../batching/key.js';
 import { namesOf } from '../binding/names.js';
 import type { StepObserver } from '../observers.js';
@@ -171,7 +171,7 @@ export class PipelineRun {
     end(200);
     // A step has had its effect, so the request can no longer start over on the other thread.
     context.memory.allowance = Infinity;
-    context.memory.take(response.outputs.reduce((size, output) => size + byteSize(output), 0));
+    context.memory.take(totalSize(response.outputs));
     if (response.tokens !== undefined) this.#tokens = (this.#tokens ?? 0) + response.tokens;
     return response.outputs;
   }

@@ -1,10 +1,11 @@
+import { takesPixels } from '../../codecs/image/layout.js';
 import type { Problem } from '../../config/problems.js';
 import { suggest } from '../../config/problems.js';
 import { commonDatatype } from '../../core/datatype.js';
 import { quote } from '../../core/errors.js';
 import type { InputSpec, OutputSpec, Signature, TensorSpec } from '../../core/signature.js';
 import { formatShape, shapesAgree } from '../../core/tensor.js';
-import { takesPixels } from '../binding/files.js';
+
 import { declaredRank } from '../binding/inputs.js';
 import { namesOf, namesTakenBy } from '../binding/names.js';
 import { UNNAMED_OUTPUT } from '../binding/outputs.js';

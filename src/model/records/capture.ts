@@ -7,7 +7,7 @@ import { attempt, GatewayError } from '../../core/errors.js';
 import type { Signature } from '../../core/signature.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
-import { byteSize } from '../../core/tensor.js';
+import { totalSize } from '../../core/tensor.js';
 import { outputsOf } from '../comparison/differences.js';
 import type { Chore } from '../layers/afterwards.js';
 import { eventsOf } from './events.js';
@@ -32,9 +32,8 @@ export function capture(options: CaptureOptions): Chore {
     sample,
     async run({ unbound, trace: { requestId: id, servedBy }, outcome, ms }) {
       const answer = outcome instanceof GatewayError ? undefined : outcome;
-      const answerSize =
-        answer?.relay?.body.length ?? answer?.outputs.reduce((sum, output) => sum + byteSize(output), 0);
-      if (Math.max(unbound.size, answerSize ?? 0) > MAX_BYTES) return drop('too_large');
+      const answerSize = answer?.relay?.body.length ?? totalSize(answer?.outputs ?? []);
+      if (Math.max(unbound.size, answerSize) > MAX_BYTES) return drop('too_large');
       try {
         const { inputs, parameters, table, named, freeForm } = await unbound.payload();
         const isGuessed = inputs.some(({ untyped, datatype }) => untyped && datatype !== 'BYTES');

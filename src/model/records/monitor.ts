@@ -14,7 +14,7 @@ import { NOT_FORWARDED } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import { fitsDouble, isColumn, stackIfExact } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
-import { byteSize, isBytes, numberAt } from '../../core/tensor.js';
+import { isBytes, numberAt, totalSize } from '../../core/tensor.js';
 import { bindInputs } from '../binding/inputs.js';
 import { namesTakenBy } from '../binding/names.js';
 import type { Chore } from '../layers/afterwards.js';
@@ -107,11 +107,11 @@ export class Monitor {
       const part = inputs.map((input) => copyOf(sliceRows(input, at, end)));
       const isCrowded =
         this.#full.length >= MAX_WAITING_WINDOWS || (window.rows === 0 && this.#gathering.size >= MAX_LAYOUTS);
-      if (isCrowded || this.#bytes + sizeOf(part) > MAX_HELD_BYTES) {
+      if (isCrowded || this.#bytes + totalSize(part) > MAX_HELD_BYTES) {
         this.#observer.drop('backlog');
         return;
       }
-      this.#bytes += sizeOf(part);
+      this.#bytes += totalSize(part);
       window.parts.push(part);
       window.rows += end - at;
       at = end;
@@ -155,7 +155,7 @@ export class Monitor {
         this.#observer.drop('failed', 1, error);
       }
       memory.close();
-      this.#bytes -= sizeOf(window.inputs);
+      this.#bytes -= totalSize(window.inputs);
     }
     this.#call = undefined;
   }
@@ -173,10 +173,6 @@ export class Monitor {
 function copyOf(tensor: Tensor): Tensor {
   const { data } = tensor;
   return { ...tensor, data: isBytes(data) ? data.map((element) => Buffer.from(element)) : data.slice() };
-}
-
-function sizeOf(tensors: readonly Tensor[]): number {
-  return tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0);
 }
 
 /** An output with an entry per row, such as an outlier score, is averaged over the rows. */

@@ -1,9 +1,9 @@
 import { sniffFormat } from '../../codecs/image/file.js';
-import { imageLayoutOf } from '../../codecs/image/layout.js';
+import { takesPixels } from '../../codecs/image/layout.js';
 import { decodeBase64 } from '../../codecs/json/base64.js';
 import { booleanAt, countAt, dig, field, objectAt, stringAt } from '../../codecs/json/fields.js';
 import { nested, rowOf } from '../../codecs/json/from-tensor.js';
-import { attempt, badRequest, GatewayError } from '../../core/errors.js';
+import { badRequest, GatewayError } from '../../core/errors.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import { isObject, itemsOf } from '../../core/json.js';
 import type { Signature } from '../../core/signature.js';
@@ -56,9 +56,7 @@ export const huggingfaceFrontend: Frontend = {
 };
 
 export function takesImage({ inputs }: Signature): boolean {
-  return (
-    inputs.length === 1 && inputs[0]!.datatype !== 'BYTES' && attempt(() => imageLayoutOf(inputs[0]!)) !== undefined
-  );
+  return inputs.length === 1 && inputs[0]!.datatype !== 'BYTES' && takesPixels(inputs[0]!);
 }
 
 /** A reranker takes `{"text", "text_pair"}`, or a list of those. */

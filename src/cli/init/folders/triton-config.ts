@@ -84,7 +84,6 @@ export function readTritonModel(folder: string): TritonModel {
     backendKeys: isEnsemble ? {} : backendKeysOf(config, warnings),
     modelKeys: {
       ...(!isEnsemble && batchingOf(config, maxRows)),
-
       cache: config.one('response_cache')?.one('enable')?.isTrue || undefined,
     },
   };

@@ -31,7 +31,6 @@ export class CostModel {
   #drift = 0;
   /** How much the error differs between like calls, which a change of the backend hardly adds to. */
   #noise = 0;
-
   #reviewedAt = -Infinity;
   #reviewMs: number = REVIEW_MS[0];
 
@@ -48,7 +47,7 @@ export class CostModel {
     const isOff = Math.abs(this.#drift) > Math.max(Math.log(CHANGE), this.#noise);
     const isLarger = size > this.triedSize && ++this.#largerCalls >= Math.round(2 * this.#patience);
     if (isLarger) [this.triedSize, this.#largerCalls] = [size, 0];
-    const dueMs = isOff ? Math.min(this.#kinds.size * this.#patience * MS_PER_KIND, REVIEW_MS[1]) : this.#reviewMs;
+    const dueMs = isOff ? Math.min(this.#leastReviewMs, REVIEW_MS[1]) : this.#reviewMs;
     if (!isLarger && finishedAt - this.#reviewedAt < dueMs) return false;
     if (this.review(finishedAt) || !isOff) return false;
 
@@ -73,9 +72,7 @@ export class CostModel {
     const isNews =
       workers !== before.workers || Math.abs(Math.log((unitMs * before.fixedMs) / (before.unitMs * fixedMs))) > 0.01;
     if (isNews || samples.length <= PER_KIND) this.#settle();
-    this.#reviewMs = isNews
-      ? Math.max(REVIEW_MS[0], this.#kinds.size * this.#patience * MS_PER_KIND)
-      : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
+    this.#reviewMs = isNews ? Math.max(REVIEW_MS[0], this.#leastReviewMs) : Math.min(2 * this.#reviewMs, REVIEW_MS[1]);
     this.#reviewedAt = now;
     return isNews;
   }
@@ -83,6 +80,10 @@ export class CostModel {
   /** The noisier a backend, the more calls it takes to learn anything of it. */
   get #patience(): number {
     return 1 + 8 * this.#noise ** 2;
+  }
+
+  get #leastReviewMs(): number {
+    return this.#kinds.size * this.#patience * MS_PER_KIND;
   }
 
   #settle(): void {
