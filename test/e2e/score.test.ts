@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
-import { saveConfig, scratchFolder, tensorgate } from '../support/command.js';
+import { run, saveConfig, scratchFolder, tensorgate } from '../support/command.js';
 import { ROOT, startModel } from '../support/gateway.js';
 import { moduleBackend, spec, withModels } from '../support/modules.js';
 import { startV2, tensor } from '../support/v2.js';
@@ -187,6 +187,15 @@ test("a column's decimal mark holds in every call, whatever its neighbours have"
   const scored = async (rows) => (await score(save('a.csv', `id;tags;x\n${rows}`), options)).text;
   expect(await scored('1;1,2;1.234\n2;3,4;0.5\n')).toBe('id,y\n1,1.234\n2,0.5\n');
   expect(await scored('1;1,2;1.234\n2;3,4;5\n')).toBe('id,y\n1,1234.0\n2,5.0\n');
+});
+
+test('a folder may have more files than can be open at once', async () => {
+  const [folder, output] = [scratchFolder(), join(scratchFolder(), 'out.csv')];
+  for (let at = 0; at < 300; at++) writeFileSync(join(folder, `${at}.jsonl`), `[${FLOWERS[2]}]\n`);
+  const args = ['score', '-c', DEMO, '--model', 'iris', folder, '--output', output];
+  const limited = ['sh', '-c', 'ulimit -n 200 && exec "$@"', 'sh', process.execPath, 'dist/cli/main.js'];
+  expect(await run([...limited, ...args])).toMatchObject({ code: 0 });
+  expect(readFileSync(output, 'utf8')).toBe(`predict\n${'2\n'.repeat(300)}`);
 });
 
 test('shards, end to end, are the whole', async () => {

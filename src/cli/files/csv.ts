@@ -10,7 +10,7 @@ import { commonRows } from '../../core/rows.js';
 import type { Block, Reader } from './block.js';
 import { rowsOfTable } from './block.js';
 import type { Splitting, TextRecords } from './records.js';
-import { recordsOf, textOfRecord } from './records.js';
+import { firstRuns, recordsOf, textOfRecord } from './records.js';
 
 const SAMPLE_BYTES = 2 ** 20;
 const [LF, CR, QUOTE] = [0x0a, 0x0d, 0x22];
@@ -28,22 +28,25 @@ export async function openCsv(path: string): Promise<Reader> {
     goesOn: quoteWatcher(delimiter),
   };
 
-  const runs = recordsOf(path, { ...splitting, length: Math.min(length, SAMPLE_BYTES * 16) });
-  const { value: first } = await runs.next();
+  // A short file's last row comes in a run of its own.
+  const runs = await firstRuns(path, length <= SAMPLE_BYTES ? 2 : 1, {
+    ...splitting,
+    length: Math.min(length, SAMPLE_BYTES * 16),
+  });
+  const [first] = runs;
   const place = stated ? 1 : 0;
   if (!first || first.starts.length <= place) throw new Error('it is empty; it needs a header');
-  const { bytes, starts, ends, lines } = first as TextRecords;
+  const { bytes, starts, ends, lines } = first;
   const header = Buffer.concat([
     bytes.subarray(starts[place], ends[place]),
     Buffer.from(ends[place] === length ? '\n' : ''),
   ]);
   const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
   const names = cellsOf(header);
-  // A short file's last row comes in a run of its own.
-  const second: TextRecords | undefined = length <= SAMPLE_BYTES ? (await runs.next()).value : undefined;
+
   const rowsOf = (run: TextRecords) =>
     run.starts.map((start, at) => attempt(() => cellsOf(run.bytes.subarray(start, run.ends[at]))) ?? []);
-  const sampled = [...rowsOf(first).slice(place + 1), ...(second ? rowsOf(second) : [])];
+  const sampled = runs.flatMap(rowsOf).slice(place + 1);
   const witnesses = names.map((_, at) => witnessesOf(sampled.map((cells) => cells[at] ?? '')));
   const headerLine = lines[place]!;
 

@@ -10,13 +10,11 @@ import { isObject } from '../../core/json.js';
 import { readRows } from '../../protocols/shared/json/instances.js';
 import type { Reader, Rows } from './block.js';
 import { openCapture } from './capture.js';
-import type { TextRecords } from './records.js';
-import { lineOf, recordsOf, textOfRecord } from './records.js';
+import { firstRuns, lineOf, recordsOf, textOfRecord } from './records.js';
 
 /** A file with a row on each line: an object keyed by column, or else the value of a model's one input. Or a capture. */
 export async function openJsonLines(path: string): Promise<Reader> {
-  const { value } = await recordsOf(path).next();
-  const first: TextRecords | undefined = value;
+  const [first] = await firstRuns(path, 1);
   if (first && isUtf16(first.bytes)) throw new Error('it is UTF-16; save it as UTF-8');
   if (first && textOfRecord(first, 0).trim() === '[') {
     throw new Error('it is one JSON array; save it as JSON Lines, with a row on each line');

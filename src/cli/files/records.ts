@@ -69,6 +69,13 @@ export async function* recordsOf(path: string, splitting: Splitting = {}): Async
   yield* cut(rest, true);
 }
 
+/** The first few runs, and no more of the file. */
+export async function firstRuns(path: string, count: number, splitting?: Splitting): Promise<TextRecords[]> {
+  const runs: TextRecords[] = [];
+  for await (const run of recordsOf(path, splitting)) if (runs.push(run) === count) break;
+  return runs;
+}
+
 export function textOfRecord({ bytes, starts, ends }: TextRecords, row: number): string {
   return bytes.toString('utf8', starts[row], ends[row]).replace(/\r?\n$|\r$/, '');
 }
