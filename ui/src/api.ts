@@ -30,7 +30,7 @@ async function ask<Answer>(path: string, init?: RequestInit): Promise<Answer> {
 }
 
 export const listModels = (): Promise<ModelList> => ask('/models');
-export const readStats = (): Promise<Stats> => ask('/stats');
+export const readStats = (): Promise<Stats> => ask('/traffic');
 export const readStatus = (model: string): Promise<ModelStatus> => ask(`/models/${encodeURIComponent(model)}/status`);
 export const describe = (model: string): Promise<ModelDetail> => ask(`/models/${encodeURIComponent(model)}`);
 

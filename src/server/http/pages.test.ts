@@ -50,7 +50,11 @@ describe('the pages', () => {
   it('count requests, failures and batches', async () => {
     const { get, post } = await start();
     for (const body of [[{ x: [1] }, { x: [2] }], { y: 1 }]) await post(`/json/${encodeURIComponent(MINE)}`, body, KEY);
-    const { isConfigRejected, totals } = (await get('/ui/api/stats', KEY)).json;
+    const [[name, released]] = (await get('/ui/api/stats', KEY)).json;
+    expect([name, released]).toMatchObject([MINE, { requests: 2, failures: 1, batches: 1, batchRows: 2 }]);
+    expect(released.latency.at(-1)).toEqual([30, 2]);
+
+    const { isConfigRejected, totals } = (await get('/ui/api/traffic', KEY)).json;
     expect(isConfigRejected).toBe(false);
     expect(totals[0]).toMatchObject({ model: MINE, part: '', failures: 1, batches: 1, batchRows: 2 });
     expect(totals[0].latency.reduce((sum, [, count]) => sum + count, 0)).toBe(2);

@@ -9,7 +9,7 @@ import { compose } from '../../console/compose.js';
 import { detailOf } from '../../console/detail.js';
 import { ifPrompt, profileOf } from '../../console/examples/profile.js';
 import { openApiDocument } from '../../console/openapi/document.js';
-import { statsOf } from '../../console/stats.js';
+import { statsOf, trafficOf } from '../../console/stats.js';
 import { statusOf } from '../../console/status.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import { requestIntake } from '../../core/memory/intake.js';
@@ -110,13 +110,15 @@ export function addPages(app: App, runtime: Runtime, scrape: () => Promise<strin
       );
     }),
   );
-  app.get(
-    '/ui/api/stats',
-    guarded(async (call) => {
-      const names = call.models().map(({ name }) => name);
-      return JSON.stringify(statsOf(await scrape(), names));
-    }),
-  );
+  for (const [route, read] of Object.entries({ stats: statsOf, traffic: trafficOf })) {
+    app.get(
+      `/ui/api/${route}`,
+      guarded(async (call) => {
+        const names = call.models().map(({ name }) => name);
+        return JSON.stringify(read(await scrape(), names));
+      }),
+    );
+  }
 
   // The page's links are relative, so that it works behind a path prefix, and so it has only the one address.
   app.get('/ui', (c) => staticFile(c, 'index.html'));
