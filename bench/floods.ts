@@ -36,7 +36,7 @@ const posting =
       while (!dispatcher.destroyed) {
         const reply = await request(url + path, { method: 'POST', body, headers: { ...KEY, ...headers }, dispatcher });
         const text = await reply.body.text();
-        if (![200, 413, 503, 504].includes(reply.statusCode))
+        if (![200, 413, 503].includes(reply.statusCode))
           throw new Error(`${path} answered ${reply.statusCode}: ${text}`);
         await sleep(500);
       }
