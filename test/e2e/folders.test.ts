@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { saveConfig, scratchFolder, serveCommand, tensorgate } from '../support/command.js';
+import { command, saveConfig, scratchFolder, serveCommand } from '../support/command.js';
 import { tensor } from '../support/v2.js';
 
 const IRIS = new URL('../../config/models/iris.onnx', import.meta.url);
@@ -51,9 +51,9 @@ const REPOSITORY = {
   'both/config.pbtxt': ENSEMBLE,
 };
 
-test.each(['serve', 'init'])('%s takes a Triton repository', async (command) => {
+test.each(['serve', 'init'])('%s takes a Triton repository', async (verb) => {
   const root = folderOf(REPOSITORY);
-  const printed = command === 'init' && (await tensorgate('init', root));
+  const printed = verb === 'init' && (await command('init', root));
   if (printed) {
     expect(printed.stderr).toBe(
       `${root}/iris/config.pbtxt:7: preferred_batch_size is not honoured, which changes no answer\n`,
@@ -102,7 +102,7 @@ test('whatever cannot be honoured is named with its file and line, and --model t
     ...variant('e', 'TYPE_INT64', 'TYPE_INT32'),
     'f/config.pbtxt': ENSEMBLE.replace('value: "HALF"', 'value: "HALVES"'),
   });
-  const { code, stderr } = await tensorgate('init', root);
+  const { code, stderr } = await command('init', root);
   expect([code, ...stderr.replaceAll(`${root}/`, '').trim().split('\n')]).toEqual([
     1,
     'a/config.pbtxt:2: the backend "python" cannot be honoured; only ONNX models and ensembles can',
@@ -113,7 +113,7 @@ test('whatever cannot be honoured is named with its file and line, and --model t
     expect.stringMatching(/^f\/config.pbtxt:7: no step and no input gives "HALVES"/),
     expect.stringMatching(/--model NAME/),
   ]);
-  const some = await tensorgate('init', root, '--model', 'both');
+  const some = await command('init', root, '--model', 'both');
   expect(some.stdout.split('models:\n')[1].match(/^ {2}\w+/gm)).toEqual(['  both', '  plain', '  double']);
 });
 
@@ -126,7 +126,7 @@ test('an MLflow folder is served by its onnx flavor, with the columns of its sig
     MLmodel: `${flavor}signature:\n  inputs: '${JSON.stringify(COLUMNS)}'\n`,
     'model.onnx': IRIS,
   });
-  expect((await tensorgate('init', root)).stderr).toBe(`${root}/MLmodel:5: graph_optimization_level is not honoured\n`);
+  expect((await command('init', root)).stderr).toBe(`${root}/MLmodel:5: graph_optimization_level is not honoured\n`);
   const gateway = await serveCommand([root]);
   const reply = await gateway.post('/invocations', { dataframe_records: [{ d: 2.3, c: 5.2, b: 3, a: 6.7 }] });
   expect(reply.text).toMatch(/"output_label":\[?2/);
@@ -134,5 +134,5 @@ test('an MLflow folder is served by its onnx flavor, with the columns of its sig
 
 test('another flavor is refused, with the mend', async () => {
   const root = folderOf({ MLmodel: 'artifact_path: model\nflavors:\n  sklearn: {}\n' });
-  expect((await tensorgate('serve', root)).stderr).toMatch(/MLmodel:3: only the onnx flavor .*mlflow models serve/);
+  expect((await command('serve', root)).stderr).toMatch(/MLmodel:3: only the onnx flavor .*mlflow models serve/);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { deferred } from '../../src/core/concurrency.js';
-import { saveConfig, serveCommand, tensorgate } from '../support/command.js';
+import { command, saveConfig, serveCommand } from '../support/command.js';
 import { ROOT, startGateway } from '../support/gateway.js';
 import { moduleBackend, spec, withModels } from '../support/modules.js';
 import { startServer } from '../support/server.js';
@@ -228,7 +228,7 @@ const problemsOf = async (lines) => {
   const file = saveConfig(
     `backends: { iris: ${JSON.stringify(IRIS)} }\nmodels:\n  iris: { backend: iris }\n${lines.join('\n')}\n`,
   );
-  const { code, stderr } = await tensorgate('validate', '--config', file);
+  const { code, stderr } = await command('validate', '--config', file);
   expect(code).toBe(1);
   return stderr
     .trim()
@@ -294,7 +294,7 @@ test('check tries a pipeline as a whole', async () => {
     { iris: IRIS, centred },
     { good: only('iris', 'output_probability'), bad: only('centred', 'y') },
   );
-  const { models } = JSON.parse((await tensorgate('check', '--json', '--config', saveConfig(config))).stdout);
+  const { models } = JSON.parse((await command('check', '--json', '--config', saveConfig(config))).stdout);
   expect(models.slice(0, 2).map(({ model, batching }) => [model, batching.verdict])).toEqual([
     ['good', 'safe'],
     ['bad', 'unsafe'],

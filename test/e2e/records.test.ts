@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { saveConfig, scratchFolder, tensorgate } from '../support/command.js';
+import { command, saveConfig, scratchFolder } from '../support/command.js';
 import { ROOT, startGateway, startModel } from '../support/gateway.js';
 import { eventually } from '../support/grpc.js';
 import { moduleBackend, spec, withModels } from '../support/modules.js';
@@ -45,7 +45,7 @@ test('a capture has the requests of any protocol, with no credentials, and score
 
   const output = join(scratchFolder(), 'out.csv');
   const config = saveConfig(withModels({ m: IRIS }, { m: { ...model, capture: { path } } }));
-  const { stderr } = await tensorgate('score', '-c', config, '--model', 'm', path, '-o', output, '--keep', 'id');
+  const { stderr } = await command('score', '-c', config, '--model', 'm', path, '-o', output, '--keep', 'id');
   expect(readFileSync(output, 'utf8')).toBe(
     `id,output_label\njson,2\ncsv,0\ncsv,1\ntf,0\ntf,${lines[2].outputs[0].data[1]}\n`,
   );

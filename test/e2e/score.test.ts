@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
-import { run, saveConfig, scratchFolder, tensorgate } from '../support/command.js';
+import { command, run, saveConfig, scratchFolder } from '../support/command.js';
 import { ROOT, startModel } from '../support/gateway.js';
 import { moduleBackend, spec, withModels } from '../support/modules.js';
 import { startV2, tensor } from '../support/v2.js';
@@ -30,7 +30,7 @@ async function score(
   { config = DEMO, model = 'iris', name = 'out.csv', keep = 'id', flags = [], folder = scratchFolder() } = {},
 ) {
   const output = join(folder, name);
-  const run = await tensorgate(
+  const run = await command(
     'score',
     '-c',
     config,
@@ -264,7 +264,7 @@ describe('compare', () => {
       ),
     };
     const input = save('a.csv', ['id,x', ...Array.from({ length: 100 }, (_, x) => `r${x},${x}`)].join('\n'));
-    return tensorgate('compare', '-c', saveConfig(withModels(backends)), 'old', other, input, '--keep', 'id', ...flags);
+    return command('compare', '-c', saveConfig(withModels(backends)), 'old', other, input, '--keep', 'id', ...flags);
   };
 
   test('reports agreement, differences, labels, rows and causes', async () => {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { saveConfig, tensorgate } from '../support/command.js';
+import { command, saveConfig } from '../support/command.js';
 import { ROOT, startGateway, startModel } from '../support/gateway.js';
 import { withModels } from '../support/modules.js';
 import { changedFolder, EXPECTED, expectClose, FOLDERS, startFolders } from '../support/text.js';
@@ -225,12 +225,7 @@ test('check finds each kind of text model safe, with its signature right', async
   const backends = Object.fromEntries(
     ['embedder', 'reranker', 'classifier'].map((name) => [name, { type: 'onnx', path: join(FOLDERS, name) }]),
   );
-  const { stdout } = await tensorgate(
-    'check',
-    '--json',
-    '-c',
-    saveConfig(withModels(backends, {}, { batching: true })),
-  );
+  const { stdout } = await command('check', '--json', '-c', saveConfig(withModels(backends, {}, { batching: true })));
   expect(JSON.parse(stdout).models.map(({ signature, batching }) => `${signature.status} ${batching.verdict}`)).toEqual(
     Array(3).fill('right safe'),
   );

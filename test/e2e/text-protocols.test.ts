@@ -1,21 +1,26 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import OpenAI from 'openai';
-import { describe, expect, test } from 'vitest';
-import { tensorgate } from '../support/command.js';
-import { ROOT, startGateway, startModel } from '../support/gateway.js';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { command } from '../support/command.js';
+import { openGateway, ROOT, startGateway, startModel } from '../support/gateway.js';
 import { startServer } from '../support/server.js';
-import { EXPECTED, expectClose, FOLDERS, startFolders, unit } from '../support/text.js';
+import { EXPECTED, expectClose, FOLDERS, foldersConfig, startFolders, unit } from '../support/text.js';
 
 const { texts, query, embedder, tokens } = EXPECTED;
 const ALL = ['embedder', 'reranker', 'classifier', 'pictures'];
 const total = tokens.reduce((a, b) => a + b);
 const best = [...EXPECTED.reranker.keys()].sort((a, b) => EXPECTED.reranker[b] - EXPECTED.reranker[a]);
 
+let all: Awaited<ReturnType<typeof openGateway>>;
+beforeAll(async () => {
+  all = await openGateway(foldersConfig(ALL));
+  return all.close;
+});
+
 describe('OpenAI', () => {
   test('its client gets vectors, usage and models', async () => {
-    const gateway = await startFolders(ALL);
-    const client = new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey: 'none' });
+    const client = new OpenAI({ baseURL: `${all.url}/v1`, apiKey: 'none' });
     for (const format of [{}, { encoding_format: 'float' }]) {
       const { data, usage, model } = await client.embeddings.create({
         model: 'owner/embedder',
@@ -52,8 +57,7 @@ describe('OpenAI', () => {
     [{ input: 'a', model: 'classifier' }, 400, '"classifier" is one to classify'],
     [{ input: 'a', model: 'embeder' }, 404, 'no model "embeder"'],
   ])('refuses %j', async (body, status, message) => {
-    const gateway = await startFolders(['embedder', 'classifier']);
-    expect(await gateway.post('/v1/embeddings', { model: 'embedder', ...body })).toMatchObject({
+    expect(await all.post('/v1/embeddings', { model: 'embedder', ...body })).toMatchObject({
       status,
       json: { error: { message: expect.stringContaining(message), type: 'invalid_request_error' } },
     });
@@ -87,40 +91,39 @@ describe('OpenAI', () => {
 });
 
 test('TEI', async () => {
-  const gateway = await startFolders(ALL);
-  const embedded = await gateway.post('/tei/embedder/embed', { inputs: texts, prompt_name: 'query' });
+  const embedded = await all.post('/tei/embedder/embed', { inputs: texts, prompt_name: 'query' });
   expectClose(embedded.json, EXPECTED.prompted);
-  const raw = await gateway.post('/tei/embedder', { inputs: texts, normalize: false });
+  const raw = await all.post('/tei/embedder', { inputs: texts, normalize: false });
   expectClose(raw.json.map(unit), embedder);
   expect(Math.abs(Math.hypot(...raw.json[0]) - 1)).toBeGreaterThan(0.01);
   expect(raw.headers['x-compute-tokens']).toBe(String(total));
 
-  const ranked = (await gateway.post('/rerank?model_name=reranker', { query, texts, return_text: true })).json;
+  const ranked = (await all.post('/rerank?model_name=reranker', { query, texts, return_text: true })).json;
   expect(ranked.map(({ index, text }) => [index, text])).toEqual(best.map((at) => [at, texts[at]]));
-  const logits = (await gateway.post('/tei/reranker/rerank', { query, texts, raw_scores: true })).json;
+  const logits = (await all.post('/tei/reranker/rerank', { query, texts, raw_scores: true })).json;
   expectClose(
     logits.map(({ score }) => 1 / (1 + Math.exp(-score))),
     best.map((at) => EXPECTED.reranker[at]),
   );
   expectClose(
-    (await gateway.post('/tei/reranker/predict', { inputs: [query, texts[0]] })).json[0].score,
+    (await all.post('/tei/reranker/predict', { inputs: [query, texts[0]] })).json[0].score,
     EXPECTED.reranker[0],
   );
 
-  const labelled = (await gateway.post('/predict', { model: 'classifier', inputs: texts.map((text) => [text]) })).json;
+  const labelled = (await all.post('/predict', { model: 'classifier', inputs: texts.map((text) => [text]) })).json;
   expect(labelled).toEqual(
     EXPECTED.classifier.map((row) => row.map(({ label, score }) => ({ label, score: expect.closeTo(score, 5) }))),
   );
-  expect((await gateway.get('/tei/classifier/info')).json.model_type.classifier.id2label).toEqual({
+  expect((await all.get('/tei/classifier/info')).json.model_type.classifier.id2label).toEqual({
     0: 'bad',
     1: 'fair',
     2: 'good',
   });
-  expect(await gateway.post('/tei/embedder/embed', { inputs: texts, truncate: false })).toMatchObject({
+  expect(await all.post('/tei/embedder/embed', { inputs: texts, truncate: false })).toMatchObject({
     status: 400,
     json: { error_type: 'Validation' },
   });
-  expect((await gateway.post('/tei/embedder/tokenize', { inputs: 'a' })).status).toBe(501);
+  expect((await all.post('/tei/embedder/tokenize', { inputs: 'a' })).status).toBe(501);
 });
 
 test.each([
@@ -129,10 +132,8 @@ test.each([
   ['/v2/rerank', texts, undefined],
   ['/rerank', texts, texts[best[0]]],
 ])('rerank at %s', async (path, documents, document) => {
-  const gateway = await startFolders(ALL);
-  const { results } = (
-    await gateway.post(path, { model: 'reranker', query, documents, top_n: 2, return_documents: true })
-  ).json;
+  const { results } = (await all.post(path, { model: 'reranker', query, documents, top_n: 2, return_documents: true }))
+    .json;
   expect(results.map(({ index }) => index)).toEqual(best.slice(0, 2));
   expect(results[0]).toEqual({
     index: best[0],
@@ -142,22 +143,17 @@ test.each([
 });
 
 test('Ollama', async () => {
-  const gateway = await startFolders(ALL);
   const { embeddings, prompt_eval_count } = (
-    await gateway.post('/api/embed', { model: 'embedder:latest', input: texts, dimensions: 99 })
+    await all.post('/api/embed', { model: 'embedder:latest', input: texts, dimensions: 99 })
   ).json;
   expectClose(embeddings, embedder);
   expect(prompt_eval_count).toBe(total);
-  expect((await gateway.post('/api/embed', { model: 'embedder' })).json.embeddings).toEqual([]);
-  expectClose(
-    (await gateway.post('/api/embeddings', { model: 'embedder', prompt: texts[0] })).json.embedding,
-    embedder[0],
-  );
+  expect((await all.post('/api/embed', { model: 'embedder' })).json.embeddings).toEqual([]);
+  expectClose((await all.post('/api/embeddings', { model: 'embedder', prompt: texts[0] })).json.embedding, embedder[0]);
 });
 
 test("Hugging Face's tasks", async () => {
-  const gateway = await startFolders(ALL);
-  const ask = async (model, body) => (await gateway.post(`/huggingface/${model}`, body)).json;
+  const ask = async (model, body) => (await all.post(`/huggingface/${model}`, body)).json;
   expectClose(await ask('embedder', { inputs: texts }), embedder);
   const cosine = embedder[0].reduce((sum, value, at) => sum + value * embedder[1][at], 0);
   expectClose(await ask('embedder', { inputs: { source_sentence: texts[0], sentences: texts.slice(0, 2) } }), [
@@ -295,7 +291,7 @@ describe('as backends', () => {
     );
     const info = { model_id: 'BAAI/bge', model_type: { reranker: {} }, max_client_batch_size: 32, version: '1.9.3' };
     const tei = await startServer(({ path }) => (path === '/info' ? { body: info } : undefined));
-    const { stdout } = await tensorgate('init', infinity.url, `${tei.url}/rerank`, join(FOLDERS, 'classifier'));
+    const { stdout } = await command('init', infinity.url, `${tei.url}/rerank`, join(FOLDERS, 'classifier'));
     const { parse } = await import('yaml');
     const config = parse(stdout);
     expect(config).toMatchObject({

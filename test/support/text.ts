@@ -9,14 +9,17 @@ export const FOLDERS = join(ROOT, 'test/fixtures/text');
 /** What sentence-transformers and transformers answer with the tiny models. */
 export const EXPECTED = JSON.parse(readFileSync(join(FOLDERS, 'expected.json'), 'utf8'));
 
-/** A gateway with a model for each of the tiny folders, by the folder's name. */
-export function startFolders(names, model = {}, rest = {}) {
+/** A model for each of the tiny folders, by the folder's name. */
+export function foldersConfig(names, model = {}) {
   const each = (settings) => Object.fromEntries(names.map((name) => [name, settings(name)]));
-  return startGateway({
+  return {
     backends: each((name) => ({ type: 'onnx', path: join(FOLDERS, name) })),
     models: each((name) => ({ backend: name, ...model })),
-    ...rest,
-  });
+  };
+}
+
+export function startFolders(names, model = {}, rest = {}) {
+  return startGateway({ ...foldersConfig(names, model), ...rest });
 }
 
 /** A folder that is removed when the test ends. */
