@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { checkModel } from '../../src/cli/check/model.js';
-import { saveConfig, tensorgate } from '../support/command.js';
+import { command, saveConfig, tensorgate } from '../support/command.js';
 import { ROOT, startGateway } from '../support/gateway.js';
 import { openServer, startServer } from '../support/server.js';
 import { startV2, tensor } from '../support/v2.js';
@@ -239,7 +239,7 @@ describe('the command', () => {
   });
 
   test('has a JSON form, and passes where the unsafe model has batching off', async () => {
-    const { code, stdout } = await tensorgate('check', '-c', configWith(false), '--json');
+    const { code, stdout } = await command('check', '-c', configWith(false), '--json');
     const models = [{ batching: { verdict: 'safe' } }, { batching: { verdict: 'unsafe', enabled: false } }];
     expect(JSON.parse(stdout)).toMatchObject({ ok: true, models });
     expect(code).toBe(0);

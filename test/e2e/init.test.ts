@@ -7,7 +7,7 @@ import { applyExamples, askExamples } from '../../src/cli/init/examples.js';
 import { renderConfig } from '../../src/cli/init/render.js';
 import { loadConfig } from '../../src/config/load.js';
 import { parseConfig } from '../../src/config/parse.js';
-import { saveConfig, serveCommand, tensorgate } from '../support/command.js';
+import { command, saveConfig, serveCommand, tensorgate } from '../support/command.js';
 import { connect, failing, startGrpcServer, status } from '../support/grpc.js';
 import { openServer, startServer } from '../support/server.js';
 import { DOUBLING_METADATA, doubling, v2Handler } from '../support/v2.js';
@@ -157,7 +157,7 @@ describe('errors', () => {
     const { url, close } = await openServer(() => undefined);
     await close();
     const stderr = `${url} could not be reached (ECONNREFUSED)\n`;
-    expect(await tensorgate('init', url)).toEqual({ code: 1, stdout: '', stderr });
+    expect(await command('init', url)).toEqual({ code: 1, stdout: '', stderr });
   });
 
   test('a misspelt model, file or example', async () => {
@@ -249,10 +249,10 @@ describe('the commands', () => {
 
   test('what init prints validates and serves from any folder', async () => {
     const { url } = await startListing(['m'], DOUBLING_METADATA);
-    const { code, stdout, stderr } = await tensorgate('init', url, DOUBLE);
+    const { code, stdout, stderr } = await command('init', url, DOUBLE);
     expect([code, stderr]).toEqual([0, `${url} is triton 2.51.0; models: m\n`]);
     const file = saveConfig(stdout);
-    expect((await tensorgate('validate', '-c', file)).stdout).toContain('is valid: m, double');
+    expect((await command('validate', '-c', file)).stdout).toContain('is valid: m, double');
     const gateway = await serveCommand(['-c', file]);
     for (const model of ['m', 'double']) {
       expect((await gateway.post(`/json/${model}`, { x: [1, 2] })).json).toEqual({ y: [2, 4] });
@@ -279,7 +279,7 @@ describe('the commands', () => {
   });
 
   test('schema prints the JSON Schema', async () => {
-    expect(JSON.parse((await tensorgate('schema')).stdout).required).toEqual(['backends', 'models']);
+    expect(JSON.parse((await command('schema')).stdout).required).toEqual(['backends', 'models']);
   });
 });
 
@@ -294,9 +294,9 @@ test('credentials reach the server, and the config gets a variable in their plac
         ? model(request)
         : undefined;
   });
-  expect((await tensorgate('init', url)).stderr).toContain('--header');
+  expect((await command('init', url)).stderr).toContain('--header');
   vi.stubEnv('TOKEN', 'sesame');
-  const { stdout, stderr } = await tensorgate(
+  const { stdout, stderr } = await command(
     'init',
     url,
     '--header',

@@ -54,14 +54,15 @@ describe.each(['thread', 'process'])('in a %s, a module costs only its own call'
     ['({ y: ["1"] })', 502, /has '1' at 0, which is not a valid FP32/],
     ['process.exit(3)', 502, /died in this run \(exit code 3\)/],
     ['new Promise(() => setTimeout(() => { throw new Error("late"); }))', 502, /died in this run \(late\)/],
-    ['{ for (;;); }', 504, /did not answer/],
+    ['{ for (;;); }', 504, /did not answer/, 'hasty'],
   ];
 
   test('whatever it does wrong', async () => {
     const infer = `({ x }) => [() => ({ y: [1] }), ${faults.map(([code]) => `() => ${code}`)}][x.data[0]]()`;
-    const gateway = await startModel(moduleBackend(X, Y, infer, { isolation }), { timeout: '3s' });
-    for (const [at, [, status, message]] of faults.entries()) {
-      const reply = await gateway.post('/json/m', { x: at + 1 });
+    const backends = { m: moduleBackend(X, Y, infer, { isolation }) };
+    const gateway = await startGateway(withModels(backends, { hasty: { backend: 'm', timeout: '300ms' } }));
+    for (const [at, [, status, message, model = 'm']] of faults.entries()) {
+      const reply = await gateway.post(`/json/${model}`, { x: at + 1 });
       expect([reply.status, reply.json.error]).toEqual([status, expect.stringMatching(message)]);
       expect((await gateway.post('/json/m', { x: 0 })).json).toEqual({ y: 1 });
     }
