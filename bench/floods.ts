@@ -133,9 +133,11 @@ export const floods: Comparison = async (run) => {
     const { url, pid } = gateway;
     const bystander = startBystander(url, KEY);
     const over = sleep(1000 * run.seconds(load === all ? 30 : 12));
-    const peak = await peakMb(pid, () => load({ url, port: Number(new URL(url).port), grpcPort, over }));
-    await bystander.waits().finally(bystander.stop);
-    await sleep(REST_MS);
+    const peak = await peakMb(pid, async () => {
+      await load({ url, port: Number(new URL(url).port), grpcPort, over });
+      await bystander.waits().finally(bystander.stop);
+      await sleep(REST_MS);
+    });
     const after = residentMb(pid);
     await gateway.stop();
     const measured = `${figure(peak)} MB; then ${figure(after)} MB`;

@@ -5,6 +5,7 @@ import type { Room } from '../core/memory/budget.js';
 import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from '../core/message.js';
 import type { Traits } from '../core/replica.js';
 import type { Selector, Signature } from '../core/signature.js';
+import type { Tensor } from '../core/tensor.js';
 
 /** What a route that runs no model may look up. */
 export interface Lookup {
@@ -73,6 +74,8 @@ export interface Frontend {
   readonly namesModelInBody?: boolean;
   decode(routed: RoutedMessage): Payload | Promise<Payload>;
   encode(response: InferResponse, payload: Payload, routed: RoutedMessage): HttpReply;
+  /** Whether an output goes back as its own bytes, which are no work to write. */
+  isRaw?(output: Tensor, payload: Payload): boolean;
   error(error: GatewayError, path: string): HttpReply;
   /** Stands in for a backend's own error, on a path where the caller's real server would not pass that on. */
   relayedError?(error: GatewayError, path: string): HttpReply | undefined;

@@ -99,6 +99,8 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   abort(reason: GatewayError): void {
     this.#aborted = reason;
+    this.#body?.drop();
+    this.#body = undefined;
     this.reject(reason);
     this.#pieces?.destroy(reason);
     this.#controller?.abort(reason);
@@ -142,6 +144,7 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
   }
 
   onResponseError(_: unknown, cause: Error & { code?: string }): void {
+    this.#body?.drop();
     this.#release();
     if (this.#aborted) return;
     const stage = this.#status === 0 ? 'could not be reached' : 'broke off its reply';

@@ -40,13 +40,14 @@ export class MessageReader {
   /** What is still to come of a message that has been refused. */
   #toSkip = 0;
   #hasEnded = false;
-  #failure: GatewayError | undefined;
+  /** Why it reads no more. */
+  reason: GatewayError | undefined;
   /** Goes on with whatever is waiting for more. */
   #onChange: (() => void) | undefined;
 
   constructor(private readonly stream: Readable) {
     stream.on('data', (chunk: Buffer) => {
-      if (this.#failure) return;
+      if (this.reason) return;
       this.#unread = this.#unread.length === 0 ? chunk : Buffer.concat([this.#unread, chunk]);
       this.#skip();
       if (this.#unread.length === 0) return;
@@ -61,7 +62,7 @@ export class MessageReader {
 
   /** Fails the present read and all later ones, and drops what still arrives. */
   fail(reason: GatewayError): void {
-    this.#failure ??= reason;
+    this.reason ??= reason;
     this.#unread = NO_BODY;
     this.#onChange?.();
     this.stream.resume();
@@ -96,13 +97,14 @@ export class MessageReader {
       if (collector || this.#unread.length > 0) throw badRequest('the message is cut short');
       return null;
     }).catch((error: unknown) => {
+      collector?.drop();
       this.#toSkip = left;
       this.#skip();
       throw error;
     });
     if (!message || !isCompressed) return message;
     const name = coding() ?? 'identity';
-    if (canInflate(name)) return inflated(message, name, intake);
+    if (canInflate(name)) return inflated(message, name, intake, this);
     throw new GatewayError('not_implemented', `the grpc-encoding ${quote(name)} is unknown; use gzip or deflate`);
   }
 
@@ -121,7 +123,7 @@ export class MessageReader {
     return new Promise((resolve, reject) => {
       this.#onChange = () => {
         try {
-          if (this.#failure) throw this.#failure;
+          if (this.reason) throw this.reason;
           const result = step();
           if (result === undefined) return;
           resolve(result);

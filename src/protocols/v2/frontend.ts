@@ -120,18 +120,19 @@ export const v2Frontend: Frontend = {
     return { binaryOutputs, ...payload };
   },
 
-  encode(response, { id, binaryOutputs }: V2Payload, { model }) {
+  isRaw,
+
+  encode(response, payload, { model }) {
     const message = writeBody(
       response.outputs,
       (outputs) => ({
         model_name: model.name,
         model_version: response.version,
-        id: id ?? response.id,
+        id: payload.id ?? response.id,
         parameters: wireParameters(response),
         outputs,
       }),
-      // Only JSON can say that a value is null, except among floats, where that is NaN.
-      { binary: ({ name, datatype, nulls }) => (binaryOutputs?.(name) ?? false) && (!nulls || isFloat(datatype)) },
+      { binary: (output) => isRaw(output, payload) },
     );
     return { status: 200, ...message };
   },
@@ -140,6 +141,11 @@ export const v2Frontend: Frontend = {
   error: (error) =>
     plainError(error.cause === UNKNOWN_MODEL ? error.with(`Request for unknown model: ${error.message}`) : error),
 };
+
+/** Only JSON can say that a value is null, except among floats, where that is NaN. */
+function isRaw({ name, datatype, nulls }: Tensor, { binaryOutputs }: V2Payload): boolean {
+  return (binaryOutputs?.(name) ?? false) && (!nulls || isFloat(datatype));
+}
 
 function readRequestedOutput(json: Json, index: number): RequestedOutput {
   const where = `outputs[${index}]`;

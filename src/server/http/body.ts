@@ -35,7 +35,7 @@ export function readBody(
     new Collector(intake, Number(headers['content-length']) || undefined),
     cancellation,
   );
-  return coding === undefined ? collecting : collecting.then((body) => inflated(body, coding, intake));
+  return coding === undefined ? collecting : collecting.then((body) => inflated(body, coding, intake, cancellation));
 }
 
 const CUT_SHORT = new GatewayError('cancelled', 'the body did not arrive whole');
@@ -46,6 +46,7 @@ function collect(stream: Readable, collector: Collector, cancellation: Cancellat
     collector,
   });
   const fail = (error: unknown): void => {
+    reading?.collector.drop();
     reading?.reject(error);
     reading = undefined;
   };

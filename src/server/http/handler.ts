@@ -4,7 +4,7 @@ import { LIGHT_BYTES, weigh } from '../../codecs/weight.js';
 import { GONE } from '../../core/cancellation.js';
 import { lazily } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
-import type { InferResponse } from '../../core/inference.js';
+import type { InferResponse, Payload } from '../../core/inference.js';
 import { TooHeavy } from '../../core/memory/budget.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { lookupIntake, roomIn } from '../../core/memory/intake.js';
@@ -214,9 +214,13 @@ class HttpHandler implements Handler<HttpReply> {
       payload,
     };
     const response = this.input.answer ?? (await call.infer(model, unbound));
-    if (this.offload && isHeavyToWrite(response)) return this.#elsewhere(call, message.body, model, response);
-
-    let reply = response.relay ?? frontend.encode(response, await payload(), routed);
+    let reply = response.relay;
+    if (!reply) {
+      const asked = await payload();
+      if (this.offload && isHeavyToWrite(response, frontend, asked))
+        return this.#elsewhere(call, message.body, model, response);
+      reply = frontend.encode(response, asked, routed);
+    }
     if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
     const acceptEncoding = frontend.compresses && !reply.stream ? message.headers['accept-encoding'] : undefined;
     return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
@@ -224,8 +228,9 @@ class HttpHandler implements Handler<HttpReply> {
 }
 
 /** Only plain numbers cross to another thread for less than it costs to write them. */
-function isHeavyToWrite({ relay, outputs }: InferResponse): boolean {
-  if (relay || outputs.reduce((count, { data }) => count + data.length, 0) <= LIGHT_VALUES) return false;
+function isHeavyToWrite({ outputs }: InferResponse, { isRaw }: Frontend, asked: Payload): boolean {
+  const values = outputs.reduce((count, output) => count + (isRaw?.(output, asked) ? 0 : output.data.length), 0);
+  if (values <= LIGHT_VALUES) return false;
   return outputs.every(({ data, untyped }) => !untyped && !(isBytes(data) && data.length > 1000));
 }
 

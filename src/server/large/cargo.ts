@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import type { MessagePort, Worker } from 'node:worker_threads';
+import { isMainThread, type MessagePort, type Worker } from 'node:worker_threads';
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { GatewayError, toGatewayError } from '../../core/errors.js';
@@ -42,7 +42,11 @@ function pack(value: unknown, moved: Set<ArrayBuffer>): unknown {
 }
 
 function unpack(value: unknown): unknown {
-  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  if (value instanceof Uint8Array) {
+    // The thread is charged for the whole of a buffer, however little of it is used.
+    const isLoose = !isMainThread && value.buffer.byteLength > 2 * value.length;
+    return isLoose ? Buffer.from(value) : Buffer.from(value.buffer, value.byteOffset, value.length);
+  }
   if (typeof value !== 'object' || value === null || types.isTypedArray(value) || value instanceof Error) return value;
   if (Array.isArray(value)) return value.map(unpack);
   if (!(value instanceof Map))

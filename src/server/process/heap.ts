@@ -41,7 +41,8 @@ function sweeper({ parts }: Budget): () => void {
     if (spare() - kept < SPARE_BYTES) return;
     collectGarbage();
     setImmediate(() => {
-      kept = spare();
+      // A message has its whole buffer before it has paid for it.
+      if (parts[Holder.main]! < SPARE_BYTES / 8) kept = spare();
     });
   };
 }
