@@ -176,3 +176,15 @@ test('a stand-in that has just died hides neither a live replica nor the first a
   expect(await statuses(gateways[0])).toEqual(new Set([503]));
   expect(await statuses(gateways[1])).toEqual(new Set([200]));
 });
+
+test('after a refused connection, a replica that is out of rotation is tried too', async () => {
+  let hasModel = false;
+  const model = v2Handler(doubling);
+  const late = await startServer((request) => (hasModel ? model(request) : { status: 404, body: { error: 'none' } }));
+  const doomed = await startV2();
+  const gateway = await startModel({ ...both([late, doomed]), healthInterval: '1h' });
+  for (let turn = 0; turn < 40; turn++) expect((await gateway.post(INFER, ROW)).status).toBe(200);
+  hasModel = true;
+  await doomed.close();
+  expect((await gateway.post(INFER, ROW)).status).toBe(200);
+});
