@@ -1,22 +1,18 @@
-import { asyncBufferFromFile } from 'hyparquet';
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { records, toJsonRows } from '../../codecs/json/from-tensor.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { ParquetFile } from '../../codecs/parquet/read.js';
-import { lazily } from '../../core/concurrency.js';
 import { messageOf } from '../../core/errors.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Reader } from './block.js';
 import { BLOCK_BYTES, BLOCK_ROWS, rowsOfTable } from './block.js';
 
-/** About what is decoded at a time, since one row group may hold a whole file. */
-const WINDOW_BYTES = 32 * 2 ** 20;
-
 /** A decimal may have more digits than any datatype. */
 const asWritten = (column: Tensor): Tensor => (column.untyped ? toJsonRows(column) : column);
 
 export async function openParquet(path: string): Promise<Reader> {
-  const bytes = await asyncBufferFromFile(path);
-  const file = await ParquetFile.open(bytes);
+  const { size } = statSync(path);
+  const file = await ParquetFile.open((position, length) => readAt(path, position, Math.min(length, size)), size);
   const { row_groups: groups, num_rows: total } = file.metadata;
   return {
     columns: file.columns.map(({ element }) => element.name),
@@ -26,28 +22,34 @@ export async function openParquet(path: string): Promise<Reader> {
         const rows = Number(group.num_rows);
         const values = group.columns.reduce((sum, { meta_data }) => sum + Number(meta_data?.num_values ?? 0), 0);
         const rowBytes = Math.max(Number(group.total_byte_size), 8 * values) / rows;
-        const windowRows = Math.ceil(WINDOW_BYTES / rowBytes);
         const blockRows = Math.min(BLOCK_ROWS, Math.ceil(BLOCK_BYTES / rowBytes));
-        for (let from = 0; from < rows; from += windowRows) {
-          const [first, length] = [groupStart + from, Math.min(windowRows, rows - from)];
-          const window = lazily(() =>
-            file.window(first, first + length).catch((error: unknown) => {
-              throw new Error(`${path}: its rows from ${first + 1} on cannot be read: ${messageOf(error)}`);
-            }),
-          );
-          for (let at = 0; at < length; at += blockRows) {
-            const count = Math.min(blockRows, length - at);
-            const columns = async (start: number, end: number) => (await window())(at + start, at + end);
-            yield {
-              count,
-              bytes: (bytes.byteLength * count) / Number(total),
-              read: async (start, end) => rowsOfTable(await columns(start, end), undefined, asWritten),
-              textOf: async (row) => jsonText(records(await columns(row, row + 1), { bytes: 'b64' })).slice(1, -1),
-            };
-          }
+        const first = groupStart + 1;
+        const columns = file.readerOf(
+          group,
+          (error, start) => new Error(`${path}: its rows from ${first + start} on cannot be read: ${messageOf(error)}`),
+        );
+        for (let at = 0; at < rows; at += blockRows) {
+          const count = Math.min(blockRows, rows - at);
+          yield {
+            count,
+            bytes: (size * count) / Number(total),
+            read: async (start, end) => rowsOfTable(columns(at + start, at + end), undefined, asWritten),
+            textOf: async (row) => jsonText(records(columns(at + row, at + row + 1), { bytes: 'b64' })).slice(1, -1),
+          };
         }
         groupStart += rows;
       }
     },
   };
+}
+
+/** A block may be read after its file has been left for the next, so none is held open. */
+function readAt(path: string, position: number, length: number): Uint8Array {
+  const file = openSync(path, 'r');
+  try {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    return bytes.subarray(0, readSync(file, bytes, 0, length, position));
+  } finally {
+    closeSync(file);
+  }
 }

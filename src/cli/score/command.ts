@@ -5,6 +5,7 @@ import { jsonRows } from '../../codecs/json/json-rows.js';
 import { JsonNumber } from '../../core/json.js';
 import type { Tensor } from '../../core/tensor.js';
 import { VERSION } from '../../core/version.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { formatOf } from '../files/formats.js';
 import type { Shard, Stretch } from '../files/input.js';
 import { Input } from '../files/input.js';
@@ -24,66 +25,53 @@ export interface ScoreOptions extends RunOptions {
   readonly verbatim?: boolean;
 }
 
-export function score(path: string, options: ScoreOptions): Promise<void> {
-  const { model, output, keep = [], shard, verbatim } = options;
+export async function score(path: string, options: ScoreOptions): Promise<void> {
+  const { output, keep = [], verbatim } = options;
   const input = new Input(path, keep);
   const rejects = options.rejects ?? `${output.slice(0, -extname(output).length)}.rejects.jsonl`;
   checkTargets(output, rejects, input);
 
-  return withRuntime(options.config, async (runtime) => {
-    const progress = new Progress();
-    const { settings, models } = runtime.deployment;
-    const identities = Array.from(models.values(), ({ identity }) => identity);
-    // A hash, since a config may hold secrets.
-    const run = createHash('sha256')
-      .update(
-        JSON.stringify([
-          VERSION,
-          settings.models,
-          identities,
-          model,
-          keep,
-          shard,
-          input.files.map((file) => contentStampOf(file)),
-        ]),
-      )
-      .digest('hex');
-    const scorer = new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say });
-    const spool = new Spool(`${output}.partial`, run);
-    if (spool.wasForeign) progress.say('starting over, since the input, the config or the options have changed');
-    if (spool.rows > 0) progress.say(`going on after ${counted(spool.rows, 'row')}`);
-    scorer.hasAnswered = spool.rows > spool.rejected;
+  const progress = new Progress();
+  const spool = await withRuntime(options.config, (runtime) => scoreAll(runtime, input, options, progress));
+  const [first] = spool.rejects().next().value ?? [];
+  const isFruitless = spool.rows > 0 && spool.rejected === spool.rows;
+  if (first || options.rejects)
+    await writeTables(rejects, () => rejectTables(spool), { first: ['row', 'reason', 'input'], verbatim });
+  else rmSync(rejects, { force: true });
+  if (!isFruitless) await writeTables(output, () => spool.tables(), { first: keep, verbatim });
+  spool.remove();
+  progress.say(isFruitless ? 'no row could be scored' : `${counted(spool.rows - spool.rejected, 'row')} in ${output}`);
+  if (!first) return;
+  progress.say(`${counted(spool.rejected, 'rejected row')} in ${rejects}; row ${first.row}: ${first.reason}`);
+  process.exitCode = 1;
+}
 
-    const work = async (stretch: Stretch) => ({
-      done: stretch.done,
-      scored: await scoreStretch(stretch, scorer, keep),
-    });
-    try {
-      for await (const { done, scored } of inOrder(input.stretches(shard, spool.rows), options.concurrency, work)) {
-        spool.add(scored);
-        progress.show(spool.rows, done);
-      }
-    } catch (error) {
-      if (spool.rows > spool.rejected)
-        progress.say(`${counted(spool.rows, 'row')} are done, and the same command goes on from there`);
-      else spool.remove();
-      throw error;
+/** Scores the rows that an earlier run has not. */
+async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, progress: Progress): Promise<Spool> {
+  const { model, output, keep = [], shard } = options;
+  const { settings, models } = runtime.deployment;
+  const identities = Array.from(models.values(), ({ identity }) => identity);
+  const run = [VERSION, settings.models, identities, model, keep, shard, input.files.map(contentStampOf)];
+  const scorer = new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say });
+  // A hash, since a config may hold secrets.
+  const spool = new Spool(`${output}.partial`, createHash('sha256').update(JSON.stringify(run)).digest('hex'));
+  if (spool.wasForeign) progress.say('starting over, since the input, the config or the options have changed');
+  if (spool.rows > 0) progress.say(`going on after ${counted(spool.rows, 'row')}`);
+  scorer.hasAnswered = spool.rows > spool.rejected;
+
+  const work = async (stretch: Stretch) => ({ done: stretch.done, scored: await scoreStretch(stretch, scorer, keep) });
+  try {
+    for await (const { done, scored } of inOrder(input.stretches(shard, spool.rows), options.concurrency, work)) {
+      spool.add(scored);
+      progress.show(spool.rows, done);
     }
-
-    const [first] = spool.rejects().next().value ?? [];
-    const isFruitless = spool.rows > 0 && spool.rejected === spool.rows;
-    if (first || options.rejects)
-      await writeTables(rejects, () => rejectTables(spool), { first: ['row', 'reason', 'input'], verbatim });
-    else rmSync(rejects, { force: true });
-    if (!isFruitless) await writeTables(output, () => spool.tables(), { first: keep, verbatim });
-    spool.remove();
-    progress.say(
-      isFruitless ? 'no row could be scored' : `${counted(spool.rows - spool.rejected, 'row')} in ${output}`,
-    );
-    if (!first) return;
-    progress.say(`${counted(spool.rejected, 'rejected row')} in ${rejects}; row ${first.row}: ${first.reason}`);
-    process.exitCode = 1;
-  });
+  } catch (error) {
+    if (spool.rows > spool.rejected)
+      progress.say(`${counted(spool.rows, 'row')} are done, and the same command goes on from there`);
+    else spool.remove();
+    throw error;
+  }
+  return spool;
 }
 
 /** The same for a file that a new pod mounts. */

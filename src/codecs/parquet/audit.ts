@@ -5,6 +5,7 @@ import { deserializeTCompactProtocol, readVarInt } from 'hyparquet/src/thrift.js
 import { z } from 'zod';
 import type { Room } from '../../core/memory/budget.js';
 import { OBJECT_BYTES } from '../../core/memory/meter.js';
+import { rangeOf, readerOf } from './chunk.js';
 import { COMPRESSORS } from './compressors.js';
 
 // The reader believes what a file says of its own sizes, so a few bytes could have it allocate gigabytes.
@@ -31,8 +32,7 @@ export function auditParquet(bytes: Buffer, { schema, row_groups, num_rows }: Fi
   room(Number(num_rows));
   for (const { meta_data: column } of row_groups.flatMap(({ columns }) => columns)) {
     const path = getSchemaPath(schema, column!.path_in_schema);
-    const start = Number(column!.dictionary_page_offset || column!.data_page_offset);
-    const chunk = bytes.subarray(start, start + Number(column!.total_compressed_size));
+    const chunk = bytes.subarray(...rangeOf(column!));
     const widths = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)].map((most) => 32 - Math.clz32(most));
     for (const reader = readerOf(chunk); reader.offset < chunk.length - 1; ) {
       const header = pageHeader.parse(deserializeTCompactProtocol(reader));
@@ -79,8 +79,4 @@ function auditRuns(bytes: Uint8Array, width: number, count: number): void {
     reader.offset += header & 1 ? (length * width) / 8 : Math.ceil(width / 8);
     seen += length;
   }
-}
-
-function readerOf({ buffer, byteOffset, length }: Uint8Array) {
-  return { view: new DataView(buffer, byteOffset, length), offset: 0 };
 }

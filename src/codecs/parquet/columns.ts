@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet';
+import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { emptyValue, store } from '../../core/cast.js';
 import type { NumericDatatype } from '../../core/datatype.js';
 import { allocate, STORAGE } from '../../core/datatype.js';
@@ -32,7 +33,8 @@ const PER_SECOND: Readonly<Partial<Record<string, bigint>>> = {
   NANOS: 10n ** 9n,
 };
 
-export const PARSERS: Partial<ParquetParsers> = {
+export const PARSERS: ParquetParsers = {
+  ...DEFAULT_PARSERS,
   stringFromBytes: asBuffer,
   jsonFromBytes: asBuffer,
   dateFromDays: (days) => new Date(days * 86_400_000).toISOString().slice(0, -14),

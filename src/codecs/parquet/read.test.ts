@@ -3,7 +3,9 @@ import fc from 'fast-check';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, test } from 'vitest';
 import { GatewayError } from '../../core/errors.js';
-import { readParquet } from './read.js';
+import { records, toJsonRows } from '../json/from-tensor.js';
+import { jsonText } from '../json/write.js';
+import { ParquetFile, readParquet } from './read.js';
 
 function roomOf(limit) {
   let used = 0;
@@ -31,7 +33,9 @@ test('a run that is longer than its page is refused', async () => {
 });
 
 test('a spoiled file is read or refused', async () => {
-  const files = ['none', 'pandas', 'kinds', 'zstd'].map((name) => readFileSync(`test/fixtures/tables/${name}.parquet`));
+  const files = ['none', 'pandas', 'kinds', 'zstd', 'pages1'].map((name) =>
+    readFileSync(`test/fixtures/tables/${name}.parquet`),
+  );
   const changes = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 });
   const property = fc.asyncProperty(fc.constantFrom(...files), changes, async (file, own) => {
     const bytes = Buffer.from(file);
@@ -43,4 +47,26 @@ test('a spoiled file is read or refused', async () => {
     expect([200, 400, 413]).toContain(status);
   });
   await fc.assert(property, { seed: 18, numRuns: 1000 });
+});
+
+test.each(['pages1', 'pages2'])('any run of rows is read from %s, wherever its pages end', async (name) => {
+  const bytes = readFileSync(`test/fixtures/tables/${name}.parquet`);
+  const file = await ParquetFile.open((at, length) => bytes.subarray(at, at + length), bytes.length);
+  const rows = Array.from({ length: 60 }, (_, at) => ({
+    n: at % 7 === 0 ? null : at % 9,
+    list:
+      at % 11 === 0 ? null : Array.from({ length: (at * 5) % 13 }, (_, each) => (each === 3 ? null : 100 * at + each)),
+    struct: at % 5 === 0 ? null : { a: at, b: Array(at % 3).fill(`${at}`) },
+    text: at === 30 ? 'x'.repeat(4090) : `t${at}`,
+  }));
+  const runs = fc.array(fc.tuple(fc.nat(59), fc.integer({ min: 1, max: 20 })), { minLength: 1 });
+  const property = fc.property(runs, (own) => {
+    const read = file.readerOf(file.metadata.row_groups[0]);
+    for (const [start, count] of own) {
+      const end = Math.min(60, start + count);
+      const columns = read(start, end).map((column) => (column.untyped ? toJsonRows(column) : column));
+      expect(JSON.parse(jsonText(records(columns)))).toEqual(rows.slice(start, end));
+    }
+  });
+  fc.assert(property, { seed: 18, numRuns: 60 });
 });

@@ -1,16 +1,14 @@
 import {
-  type AsyncBuffer,
-  type ColumnData,
   type DecodedArray,
   type FileMetaData,
   flatten,
   parquetMetadataAsync,
-  parquetRead,
   parquetSchema,
+  type RowGroup,
   type SchemaTree,
 } from 'hyparquet';
-import { mapLimited } from '../../core/concurrency.js';
-import { GatewayError, messageOf, unreadable } from '../../core/errors.js';
+import { assembleColumn } from 'hyparquet/src/assemble.js';
+import { GatewayError, messageOf, quote, unreadable } from '../../core/errors.js';
 import type { Room } from '../../core/memory/budget.js';
 import { TooHeavy } from '../../core/memory/budget.js';
 import { concatRows } from '../../core/rows.js';
@@ -20,76 +18,72 @@ import { toJsonRows } from '../json/from-tensor.js';
 import { inferTensor } from '../json/infer.js';
 import { parseRows } from '../json/json-rows.js';
 import { auditParquet } from './audit.js';
+import { Chunk, type ReadAt } from './chunk.js';
 import { isDecimal, PARSERS, tensorOfColumn } from './columns.js';
-import { COMPRESSORS } from './compressors.js';
 
 /** pandas stores an index that is not a plain count under such a name. */
 const INDEX = /^__index_level_\d+__$/;
 
-/** Rows of one row group, decoded. It gives any run of them as columns. */
-export type Window = (start: number, end: number) => Tensor[];
+/** Gives any run of one row group's rows, as columns. */
+export type GroupReader = (start: number, end: number) => Tensor[];
 
 export class ParquetFile {
   readonly columns: readonly SchemaTree[];
 
   private constructor(
-    private readonly file: AsyncBuffer,
+    private readonly read: ReadAt,
     readonly metadata: FileMetaData,
   ) {
     this.columns = parquetSchema(metadata).children.filter(({ element }) => !INDEX.test(element.name));
+    const names = this.columns.map(({ element }) => element.name);
+    if (new Set(names).size < names.length) throw new Error('two of its columns have the same name');
   }
 
-  static async open(file: AsyncBuffer): Promise<ParquetFile> {
-    return new ParquetFile(file, await parquetMetadataAsync(file));
+  static async open(read: ReadAt, byteLength: number): Promise<ParquetFile> {
+    const slice = (start: number, end = byteLength) => new Uint8Array(read(start, end - start)).buffer;
+    return new ParquetFile(read, await parquetMetadataAsync({ byteLength, slice }));
   }
 
-  async window(rowStart: number, rowEnd: number): Promise<Window> {
+  /** `onDamage` makes the error for a page that cannot be read. */
+  readerOf(group: RowGroup, onDamage = (error: unknown, _start: number) => error): GroupReader {
     // The reader would make doubles of decimals.
-    const isOwn = (element: FileMetaData['schema'][number]) =>
-      this.columns.some((column) => column.element === element);
     const schema = this.metadata.schema.map((element) =>
-      isDecimal(element) && isOwn(element)
+      isDecimal(element) && this.columns.some((column) => column.element === element)
         ? { ...element, converted_type: undefined, logical_type: undefined }
         : element,
     );
-    const options = {
-      file: this.file,
-      metadata: { ...this.metadata, schema },
-      compressors: COMPRESSORS,
-      parsers: PARSERS,
+    const chunks = new Map(this.columns.map(({ element }): [string, Chunk[]] => [element.name, []]));
+    for (const { meta_data: column, file_path } of group.columns) {
+      if (!column || file_path) throw new Error('a column is encrypted, or kept in another file');
+      chunks.get(column.path_in_schema[0]!)?.push(new Chunk(this.read, column, schema));
+    }
+    const read = (column: SchemaTree, start: number, end: number): DecodedArray => {
+      try {
+        return valuesOf(column, chunks.get(column.element.name)!, start, end);
+      } catch (error) {
+        throw onDamage(error, start);
+      }
     };
-    // Pages stay apart, since the reader would box every number to join them.
-    const pages = await mapLimited(this.columns, 1, async ({ element }) => {
-      const own: ColumnData[] = [];
-      await parquetRead({ ...options, columns: [element.name], rowStart, rowEnd, onChunk: (page) => own.push(page) });
-      return own;
-    });
-    if (pages.some((own) => !own[0] || own[0].rowStart > rowStart || own.at(-1)!.rowEnd < rowEnd))
-      throw new Error('its columns are of unequal lengths');
-    return (start, end) =>
-      this.columns.map((column, at) => tensorOfColumn(column, rowsOf(pages[at]!, rowStart + start, rowStart + end)));
+    return (start, end) => this.columns.map((column) => tensorOfColumn(column, read(column, start, end)));
   }
 }
 
-function rowsOf(pages: readonly ColumnData[], start: number, end: number): DecodedArray {
-  const own = pages.filter(({ rowStart, rowEnd }) => rowStart < end && rowEnd > start);
-  return flatten(
-    own.map(({ columnData, rowStart }) => columnData.slice(Math.max(0, start - rowStart), end - rowStart)),
-  );
+function valuesOf(column: SchemaTree, chunks: readonly Chunk[], start: number, end: number): DecodedArray {
+  if (chunks.length === 0) throw new Error(`a row group lacks the column ${quote(column.element.name)}`);
+  if (column.children.length === 0 && column.element.repetition_type !== 'REPEATED')
+    return flatten(chunks[0]!.values(start, end));
+  const leaves = new Map(chunks.map((chunk) => [chunk.path, chunk.levels(start, end)]));
+  return assembleColumn(column, leaves, PARSERS, start, end);
 }
 
 /** A request's body as a table. */
 export async function readParquet(bytes: Buffer, room: Room): Promise<Tensor[]> {
   try {
-    const slice = (start: number, end?: number) => new Uint8Array(bytes.subarray(start, end)).buffer;
-    const file = await ParquetFile.open({ byteLength: bytes.length, slice });
+    const file = await ParquetFile.open((at, length) => bytes.subarray(at, at + length), bytes.length);
     auditParquet(bytes, file.metadata, room);
-    const groups: Tensor[][] = [];
-    let start = 0;
-    for (const count of file.metadata.row_groups.map(({ num_rows }) => Number(num_rows)).filter(Boolean)) {
-      groups.push((await file.window(start, start + count))(0, count));
-      start += count;
-    }
+    const groups = file.metadata.row_groups
+      .filter(({ num_rows }) => num_rows > 0)
+      .map((group) => file.readerOf(group)(0, Number(group.num_rows)));
     if (groups.length === 0 || file.columns.length === 0) throw new Error('it has no rows');
     // A dictionary's strings are stored once, and sent on once for each row.
     for (const column of groups.flat()) if (isBytes(column.data)) room(byteSize(column));

@@ -4,7 +4,8 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type * as Ort from 'onnxruntime-node';
 import { badRequest, messageOf, quote, quoteAll } from '../../core/errors.js';
-import type { Tensor } from '../../core/tensor.js';
+import { discard } from '../../core/garbage.js';
+import { isBytes, type Tensor } from '../../core/tensor.js';
 import type { Load } from '../local.js';
 import { identityOf } from '../shared/identity.js';
 import type { OnnxSettings, OnnxSetup } from './backend.js';
@@ -20,6 +21,7 @@ import { fromRuntime, fromSequence, toRuntime } from './tensors.js';
 
 /** Each set of optional inputs that callers give needs a session of its own. This many are kept besides the first. */
 const MAX_VARIANTS = 3;
+const WORTH_FREEING = 2 ** 17;
 
 export const load: Load<OnnxSetup> = async ({ settings, bytes }) => {
   const model = prepared(bytes);
@@ -60,6 +62,9 @@ export const load: Load<OnnxSetup> = async ({ settings, bytes }) => {
     const results = await session.run(Object.fromEntries(feeds), fetches).catch((error: unknown) => {
       throw runFailure(messageOf(error));
     });
+    // This thread makes so little other garbage that it would keep them for long.
+    for (const { data } of inputs)
+      if (!isBytes(data) && data.byteLength >= WORTH_FREEING) discard(data.buffer as ArrayBuffer);
     const tensorOf = (name: string) => fromRuntime(name, results[name]!);
     return outputs.map((name) =>
       sequences.includes(name) ? fromSequence(name, partsOfSequence(name).map(tensorOf)) : tensorOf(name),

@@ -1,0 +1,140 @@
+import type { ColumnMetaData, DecodedArray, SchemaElement } from 'hyparquet';
+import { parquetHeader, readPage } from 'hyparquet/src/column.js';
+import { convert } from 'hyparquet/src/convert.js';
+import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from 'hyparquet/src/schema.js';
+import { PARSERS } from './columns.js';
+import { COMPRESSORS } from './compressors.js';
+
+// One row group may hold a whole file, and the library's own reader would decode all of it for any of its rows.
+
+/** Gives up to `length` bytes of a file. */
+export type ReadAt = (position: number, length: number) => Uint8Array;
+
+type Decoder = Parameters<typeof readPage>[2];
+type Decoded = ReturnType<typeof readPage>;
+
+/** The rows of a page are those that begin in it. */
+interface Page {
+  readonly header: ReturnType<typeof parquetHeader>;
+  readonly position: number;
+  readonly rowStart: number;
+  rowEnd: number;
+}
+
+/** A header is as long as the statistics in it. */
+const [USUAL_HEADER_BYTES, MAX_HEADER_BYTES] = [2 ** 12, 2 ** 24];
+/** Calls that are under way together lie on both sides of a page's end. */
+const KEPT_PAGES = 2;
+
+export function readerOf({ buffer, byteOffset, length }: Uint8Array) {
+  return { view: new DataView(buffer, byteOffset, length), offset: 0 };
+}
+
+export function rangeOf(column: ColumnMetaData): [number, number] {
+  const start = Number(column.dictionary_page_offset || column.data_page_offset);
+  return [start, start + Number(column.total_compressed_size)];
+}
+
+/** One leaf of one column in one row group, decoded a page at a time. */
+export class Chunk {
+  readonly #decoder: Decoder;
+  readonly #isRepeated: boolean;
+  readonly #pages: Page[] = [];
+  readonly #decoded = new Map<Page, Decoded>();
+  readonly #end: number;
+  #next: number;
+  #dictionary: DecodedArray | undefined;
+
+  constructor(
+    private readonly read: ReadAt,
+    column: ColumnMetaData,
+    schema: SchemaElement[],
+  ) {
+    const { path_in_schema: pathInSchema, type, codec } = column;
+    const schemaPath = getSchemaPath(schema, pathInSchema);
+    const { element } = schemaPath.at(-1)!;
+    this.#decoder = { pathInSchema, type, element, schemaPath, codec, parsers: PARSERS, compressors: COMPRESSORS };
+    this.#isRepeated = getMaxRepetitionLevel(schemaPath) > 0;
+    [this.#next, this.#end] = rangeOf(column);
+  }
+
+  get path(): string {
+    return this.#decoder.pathInSchema.join('.');
+  }
+
+  /** Of a flat column: the values of these rows, in a piece for each page. */
+  values(start: number, end: number): DecodedArray[] {
+    return this.#pagesOf(start, end).map((page) => {
+      const { data } = this.#decode(page);
+      if (data?.length !== page.rowEnd - page.rowStart)
+        throw new Error('a page does not have the values that it states');
+      return data.slice(Math.max(0, start - page.rowStart), end - page.rowStart);
+    });
+  }
+
+  /** Of a nested column: the pages that have these rows, from the start of a row on. */
+  levels(start: number, end: number) {
+    const pages = this.#pagesOf(start, end);
+    const decoded = pages.map((page) => this.#decode(page));
+    const definitions = Buffer.concat(decoded.map(({ definitionLevels = [] }) => Uint8Array.from(definitionLevels)));
+    const repetitions = Buffer.concat(decoded.map(({ repetitionLevels = [] }) => Uint8Array.from(repetitionLevels)));
+    const first = Math.max(0, repetitions.indexOf(0));
+    const defined = getMaxDefinitionLevel(this.#decoder.schemaPath);
+    const before = definitions.subarray(0, first).filter((level) => level === defined).length;
+    return {
+      skipped: pages[0]!.rowStart,
+      data: decoded.map(({ data = [] }, at) => (at === 0 && before > 0 ? data.slice(before) : data)),
+      definitionLevels: definitions.subarray(first),
+      repetitionLevels: repetitions.subarray(first),
+    };
+  }
+
+  #pagesOf(start: number, end: number): Page[] {
+    // A list may go on in the page after its own.
+    const reach = end + Number(this.#isRepeated);
+    const known = () => this.#pages.at(-1)?.rowEnd ?? 0;
+    while (known() < reach && this.#next < this.#end - 1) this.#addPage(known());
+    if (known() < end) throw new Error('its columns are of unequal lengths');
+    const first = this.#pages.findLastIndex(({ rowStart }) => rowStart <= start);
+    return this.#pages.slice(first, this.#pages.findLastIndex(({ rowStart }) => rowStart < reach) + 1);
+  }
+
+  #addPage(rowStart: number): void {
+    const page: Page = { ...this.#nextHeader(), rowStart, rowEnd: rowStart };
+    const { type, compressed_page_size: size, data_page_header: first, data_page_header_v2: second } = page.header;
+    if (!(size >= 0 && page.position + size <= this.#end)) throw new Error('a page is cut short');
+    this.#next = page.position + size;
+    if (type === 'DICTIONARY_PAGE') {
+      this.#dictionary = convert(this.#readPage(page).data!, this.#decoder);
+      return;
+    }
+    if (!this.#isRepeated) page.rowEnd += (first ?? second)?.num_values ?? 0;
+    else for (const level of this.#decode(page).repetitionLevels!) if (level === 0) page.rowEnd++;
+    if (!(page.rowEnd >= rowStart)) throw new Error('a page has no count of its values');
+    this.#pages.push(page);
+  }
+
+  #nextHeader(most = USUAL_HEADER_BYTES): Pick<Page, 'header' | 'position'> {
+    const reader = readerOf(this.read(this.#next, Math.min(most, this.#end - this.#next)));
+    try {
+      const header = parquetHeader(reader);
+      return { header, position: this.#next + reader.offset };
+    } catch (error) {
+      if (most === MAX_HEADER_BYTES) throw error;
+      return this.#nextHeader(MAX_HEADER_BYTES);
+    }
+  }
+
+  #decode(page: Page): Decoded {
+    const decoded = this.#decoded.get(page) ?? this.#readPage(page);
+    this.#decoded.delete(page);
+    this.#decoded.set(page, decoded);
+    if (this.#decoded.size > KEPT_PAGES) this.#decoded.delete(this.#decoded.keys().next().value!);
+    return decoded;
+  }
+
+  #readPage({ header, position }: Page): Decoded {
+    const reader = readerOf(this.read(position, header.compressed_page_size));
+    return readPage(reader, header, this.#decoder, this.#dictionary, 0);
+  }
+}
