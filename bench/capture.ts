@@ -25,7 +25,7 @@ export const capture: Comparison = async (run) => {
   }
   await writeFile(join(folder, 'blocked'), '');
   try {
-    const [plain, ...others] = await interleave(run, contenders, { seconds: 3 });
+    const [plain, ...others] = await interleave(run, contenders, { seconds: 1, turns: 5 });
     return [
       throughputRow(plain!),
       ...others.map(({ name, perSecond }) =>

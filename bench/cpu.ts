@@ -27,7 +27,7 @@ export const cpu: Comparison = async (run) => {
     underWrk('The gateway, translating, batched, through Hono', [mounted, fake], throughHono),
     underWrk('A bare `node:http` and undici relay', [await run.own(startRelay(fake)), fake], V2_SUM),
   ];
-  const all = await interleave(run, contenders, { seconds: 2 });
+  const all = await interleave(run, contenders, { seconds: 1, turns: 3 });
   const overNginx = (at: number): number[] => ratios(all[at]!.cpuUs, all[0]!.cpuUs);
   return [
     ...all.map(({ name, cpuUs, perSecond }) => ({

@@ -34,17 +34,18 @@ export async function round({ name, servers, load }: Contender, seconds: number)
 /** The gateway is slow until V8 has optimised its request path, which takes tens of thousands of requests. */
 const warmUpSeconds = ({ servers }: Contender): number => ('isGateway' in servers[0]! ? 18 : 2);
 
-/** Warms each contender up, then gives them rounds in turn. Every round starts with another one. */
+/** Warms each contender up, then gives them rounds in turn. Every round starts with another one.
+ * `turns` multiplies the rounds, for a difference that is small beside the noise. */
 export async function interleave(
   run: Run,
   contenders: readonly Contender[],
-  { seconds, warmUp = true }: { seconds: number; warmUp?: boolean },
+  { seconds, warmUp = true, turns = 1 }: { seconds: number; warmUp?: boolean; turns?: number },
 ): Promise<Series[]> {
   for (const contender of warmUp ? contenders : []) {
     await round(contender, run.seconds(contender.seconds ?? warmUpSeconds(contender)));
   }
   const all = contenders.map(({ name }): Series => ({ name, perSecond: [], p50Ms: [], p99Ms: [], cpuUs: [] }));
-  for (let first = 0; first < run.rounds; first++) {
+  for (let first = 0; first < turns * run.rounds; first++) {
     for (let turn = 0; turn < contenders.length; turn++) {
       const at = (first + turn) % contenders.length;
       const sample = await round(contenders[at]!, run.seconds(contenders[at]!.seconds ?? seconds));

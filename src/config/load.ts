@@ -19,6 +19,7 @@ import { parseConfig } from './parse.js';
 import type { Path } from './paths.js';
 import { ConfigError, type Problem } from './problems.js';
 import type { Settings } from './schema.js';
+import { expandVariables, type Variables } from './variables.js';
 
 export interface LoadedConfig {
   readonly settings: Settings;
@@ -26,13 +27,8 @@ export interface LoadedConfig {
   locate(error: unknown): unknown;
 }
 
-type Environment = Readonly<Record<string, string | undefined>>;
-
-/** `${NAME}` or `${NAME:-default}`; `$${` is a literal `${`. */
-const VARIABLE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
-
 /** Reads a YAML config, or throws a ConfigError that lists every problem with its file, line and column. */
-export function loadConfig(file: string, env: Environment = process.env): LoadedConfig {
+export function loadConfig(file: string, env: Variables = process.env): LoadedConfig {
   const lines = new LineCounter();
   const document = parseDocument(readText(file), { lineCounter: lines, prettyErrors: false, merge: true });
   const positionOf = (offset: number): string => `${file}:${lines.linePos(offset).line}:${lines.linePos(offset).col}`;
@@ -50,7 +46,7 @@ export function loadConfig(file: string, env: Environment = process.env): Loaded
     throw located(syntax.map((error) => ({ path: [], message: explainSyntax(error), offset: error.pos[0] })));
 
   keepSpellings(document);
-  const { unset, expanded } = expandVariables(document, env);
+  const { unset, expanded } = expandDocument(document, env);
   const parse = (): Settings | readonly Problem[] => {
     try {
       return parseConfig(document.toJS() ?? {}, dirname(resolve(file)));
@@ -108,21 +104,16 @@ function jsonSpelling(value: number, source: string): string {
   return Number.isInteger(value) ? value.toFixed(1) : String(value);
 }
 
-function expandVariables(document: Document, env: Environment) {
+function expandDocument(document: Document, env: Variables) {
   const unset: (Problem & { offset: number })[] = [];
   const expanded = new Set<Scalar>();
   visit(document, {
     Scalar(role, node) {
       if (role === 'key' || typeof node.value !== 'string' || !node.value.includes('${')) return;
       expanded.add(node);
-      node.value = node.value.replace(VARIABLE, (text, name?: string, otherwise?: string) => {
-        if (name === undefined) return '${';
-        const value = otherwise === undefined ? env[name] : env[name] || otherwise;
-        if (value === undefined) {
-          const message = `the environment variable ${name} is not set; set it, or write \${${name}:-default}`;
-          unset.push({ path: [], message, offset: node.range![0] });
-        }
-        return value ?? text;
+      node.value = expandVariables(node.value, env, (name) => {
+        const message = `the environment variable ${name} is not set; set it, or write \${${name}:-default}`;
+        unset.push({ path: [], message, offset: node.range![0] });
       });
     },
   });

@@ -84,14 +84,7 @@ export function assembleModel(name: string, given: ModelSettings, parts: Parts):
       : splitCore(settings, parts);
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
   const records = parts.main ? undefined : new Records(name, settings, modelOf, env);
-  const chores = choresOf(
-    name,
-    settings,
-    () => own.signature(),
-    modelOf,
-    (entry) => (parts.main ?? records!).take(entry),
-    env,
-  );
+  const chores = choresOf(name, settings, () => own.signature(), modelOf, parts.main ?? records!, env);
   const pending = new Set<Promise<unknown>>();
 
   const layers = [

@@ -122,6 +122,18 @@ test('a monitor gets whole windows in one column order, and its answer becomes m
   expect(detector.posts().map(({ json }) => json.inputs[0].data)).toEqual([[1, 2, 3, 4, 5, 5, 5, 5, 6, 6, 6, 6]]);
 });
 
+test('events that a stuck sink has no room for are counted, each once', async () => {
+  const sink = await startServer(() => new Promise(() => {}));
+  const { backend } = await startV2(() => ({ outputs: [{ name: 'y', datatype: 'FP32', shape: [1], data: [1] }] }));
+  const gateway = await startModel(backend, { capture: { url: sink.url } });
+  const body = { inputs: [{ name: 'x', datatype: 'BYTES', shape: [1], data: ['a'.repeat(2 ** 20)] }] };
+  const dropped = () => gateway.metric('tensorgate_records_dropped_total', { reason: 'backlog' });
+  // Four calls' events are under way, and those of 16 MiB wait, but for the last answer.
+  for (let call = 0; call < 23; call++) await gateway.post('/v2/models/m/infer', body);
+  await eventually(dropped).toBe(1 + 2 * 3);
+  await sink.close();
+});
+
 test('a request for the second thread is captured, monitored and shadowed too', async () => {
   const path = scratchFolder();
   const echo = () =>

@@ -181,6 +181,19 @@ test.each([
   });
 });
 
+test.each([
+  ['', /it is empty/],
+  ['{"id":1}\r{"id":2}\r', /lines end in CR alone/],
+  ['[\n{"id":1}\n]', /one JSON array/],
+])('%j is refused as JSON Lines', async (content, message) => {
+  expect(await score(save('a.jsonl', content))).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+});
+
+test('a key that only an unterminated last line has can be kept', async () => {
+  const input = save('a.jsonl', `{"X":[${FLOWERS[0]}]}\n{"X":[${FLOWERS[1]}],"id":"b"}`);
+  expect(await score(input)).toMatchObject({ code: 0, text: 'id,predict\n,0\nb,1\n' });
+});
+
 test("a column's decimal mark holds in every call, whatever its neighbours have", async () => {
   const echo = moduleBackend([spec('x', 'FP64')], [spec('y', 'FP64')], '({ x }) => ({ y: x.data })');
   const options = { config: saveConfig(withModels({ iris: echo })), flags: ['--rows', '1'] };

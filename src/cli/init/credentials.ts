@@ -1,6 +1,5 @@
+import { expandVariables } from '../../config/variables.js';
 import { headerName, headerValue } from '../../core/units.js';
-
-const VARIABLE = /\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
 /** A header that goes to every server named, and into the config without its secret. */
 export interface Credential {
@@ -17,10 +16,8 @@ export function credentialsOf(flags: readonly string[] = []): Credential[] {
   return flags.map((flag) => {
     const [, given = '', text = ''] = /^([^:]*):\s*(.*?)\s*$/s.exec(flag) ?? [];
     const name = headerName.safeParse(given.trim()).data;
-    const value = text.replace(VARIABLE, (_, variable: string, fallback?: string) => {
-      const found = process.env[variable] ?? fallback;
-      if (found === undefined) throw new Error(`--header names the variable ${variable}, which is not set`);
-      return found;
+    const value = expandVariables(text, process.env, (variable) => {
+      throw new Error(`--header names the variable ${variable}, which is not set`);
     });
     if (name === undefined || value === '' || !headerValue.safeParse(value).success)
       throw new Error("--header takes a name and a value of printable ASCII, as in 'Authorization: Bearer TOKEN'");

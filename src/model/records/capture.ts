@@ -10,8 +10,8 @@ import type { Tensor } from '../../core/tensor.js';
 import { totalSize } from '../../core/tensor.js';
 import { outputsOf } from '../comparison/differences.js';
 import type { Chore } from '../layers/afterwards.js';
-import { eventsOf } from './events.js';
-import type { Entry } from './index.js';
+import { eventsOf, kindsOf } from './events.js';
+import type { Recorder } from './index.js';
 import type { DropReason } from './observer.js';
 
 /** A larger request or answer would take too long to write out. */
@@ -21,17 +21,18 @@ export interface CaptureOptions extends CaptureSettings {
   readonly model: string;
   signature(): Promise<Signature>;
   identityOf(model: string): string | undefined;
-  take(entry: Entry): void;
-  drop(reason: DropReason): void;
+  readonly recorder: Recorder;
+  drop(reason: DropReason, count?: number): void;
 }
 
 /** Writes a call as a line and as events. No header has a part in that. */
 export function capture(options: CaptureOptions): Chore {
-  const { model, sample, path, url, take, drop } = options;
+  const { model, sample, path, url, recorder, drop } = options;
   return {
     sample,
     async run({ unbound, trace: { requestId: id, servedBy }, outcome, ms }) {
       const answer = outcome instanceof GatewayError ? undefined : outcome;
+      if (recorder.isBackedUp) return drop('backlog', kindsOf(options, answer !== undefined).length);
       const answerSize = answer?.relay?.body.length ?? totalSize(answer?.outputs ?? []);
       if (Math.max(unbound.size, answerSize) > MAX_BYTES) return drop('too_large');
       try {
@@ -55,8 +56,8 @@ export function capture(options: CaptureOptions): Chore {
           named,
           freeForm,
         };
-        if (path !== undefined) take({ kind: 'line', line: writeCaptured(captured) });
-        if (url !== undefined) for (const event of eventsOf(captured, options)) take({ kind: 'event', event });
+        if (path !== undefined) recorder.take({ kind: 'line', line: writeCaptured(captured) });
+        if (url !== undefined) for (const event of eventsOf(captured, options)) recorder.take({ kind: 'event', event });
       } catch {
         drop('unreadable');
       }

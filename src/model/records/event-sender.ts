@@ -24,8 +24,12 @@ export class EventSender {
     private readonly observer: SinkObserver,
   ) {}
 
+  get isBackedUp(): boolean {
+    return this.#waiting.length >= MAX_WAITING || this.#waitingBytes > MAX_WAITING_BYTES;
+  }
+
   add(event: HttpMessage): void {
-    if (this.#waiting.length >= MAX_WAITING || this.#waitingBytes > MAX_WAITING_BYTES) {
+    if (this.isBackedUp) {
       this.observer.drop('backlog');
       return;
     }

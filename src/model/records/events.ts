@@ -39,12 +39,18 @@ const BODIES: Record<
         : { data: { names: tensors.map(({ name }) => name), ndarray: rowLists(tensors, BASE64) } },
 };
 
-export function eventsOf(call: Captured, { protocol, events }: CaptureSettings): HttpMessage[] {
+/** The events that one call makes. */
+export function kindsOf({ events }: CaptureSettings, isAnswered: boolean): Kind[] {
+  const kinds: Kind[] = isAnswered ? ['request', 'response'] : ['request'];
+  return kinds.filter((kind) => events === 'all' || events === kind);
+}
+
+export function eventsOf(call: Captured, settings: CaptureSettings): HttpMessage[] {
+  const { protocol } = settings;
   const { id, model, servedBy = model, identity, time, ms } = call;
   const isSeldon = protocol === 'seldon';
-  return (['request', 'response'] as const).flatMap((kind) => {
-    const tensors = kind === 'request' ? call.inputs : call.outputs;
-    if (!tensors || (events !== 'all' && events !== kind)) return [];
+  return kindsOf(settings, call.outputs !== undefined).map((kind) => {
+    const tensors = kind === 'request' ? call.inputs : call.outputs!;
     const headers = {
       'content-type': 'application/json',
       'ce-specversion': '1.0',

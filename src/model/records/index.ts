@@ -18,8 +18,13 @@ export type Entry =
   | { readonly kind: 'event'; readonly event: HttpMessage }
   | { readonly kind: 'rows'; readonly rows: WatchedRows };
 
+export interface Recorder {
+  take(entry: Entry): void;
+  readonly isBackedUp?: boolean;
+}
+
 /** What is kept of a model's calls once they are over: the shadow's report, captures, and rows for a detector. */
-export class Records {
+export class Records implements Recorder {
   readonly shadow: Report | undefined;
   readonly monitor: Monitor | undefined;
   readonly #files: CaptureFiles | undefined;
@@ -35,6 +40,11 @@ export class Records {
     const { path, url, maxSize, headers } = capture;
     if (path !== undefined) this.#files = new CaptureFiles(path, name, maxSize, sinkObserver(name, 'files', env));
     if (url !== undefined) this.#events = new EventSender(url, headers, sinkObserver(name, 'events', env));
+  }
+
+  /** The sink for events has no room, and there are no files. A call is then not worth capturing. */
+  get isBackedUp(): boolean {
+    return !this.#files && this.#events?.isBackedUp === true;
   }
 
   take(entry: Entry): void {
