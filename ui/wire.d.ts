@@ -99,7 +99,7 @@ export interface Composed {
 /** Counters since the gateway started. */
 export interface Totals {
   readonly model: string;
-  /** Empty for the model's own calls; `by NAME` for those that a side answered, or `step NAME`. */
+  /** Empty for the model's own calls; `by NAME` for those that a side answered, `step NAME`, or `fallback`. */
   readonly part: string;
   readonly failures: number;
   /** How many calls took about each time, in rising order. */

@@ -2,7 +2,7 @@ import type { Stats } from '../../ui/wire.js';
 
 // Models' counters, read from the text of the metrics, since that is where worker processes are added up.
 
-const TRAFFIC = /^(console_timings|tensorgate_batch_rows_(?:sum|count))\{(.*)\} (\S+)$/gm;
+const TRAFFIC = /^(console_timings|tensorgate_batch_rows_(?:sum|count)|tensorgate_fallbacks_total)\{(.*)\} (\S+)$/gm;
 const COUNTERS =
   /^tensorgate_(requests_total|request_duration_seconds_bucket|batch_rows_(?:sum|count))\{(.*)\} (\S+)$/gm;
 const LABEL = /(\w+)="((?:[^"\\]|\\.)*)"/g;
@@ -19,14 +19,14 @@ export function trafficOf(exposition: string, models: readonly string[]): Stats 
   });
   const sums = new Map(models.map((model) => [`${model}\n`, zero(model, '')]));
   for (const { series, labels, value } of samplesOf(exposition, TRAFFIC)) {
-    const [model, part] = [labels.get('model')!, labels.get('part') ?? ''];
+    const [model, part] = [labels.get('model')!, labels.has('fallback') ? 'fallback' : (labels.get('part') ?? '')];
     if (!sums.has(`${model}\n`) || (part.startsWith('by ') && !sums.has(`${part.slice(3)}\n`))) continue;
     const sum = sums.get(`${model}\n${part}`) ?? zero(model, part);
     sums.set(`${model}\n${part}`, sum);
     if (series.endsWith('_sum')) sum.batchRows += value;
     else if (series.endsWith('_count')) sum.batches += value;
     else {
-      const ms = Number(labels.get('ms'));
+      const ms = Number(labels.get('ms') ?? 0);
       sum.latency.set(ms, (sum.latency.get(ms) ?? 0) + value);
       if (labels.get('failed') === '1') sum.failures += value;
     }

@@ -83,6 +83,7 @@ test('traffic shows on the models that answered, for a split and for a fallback'
   await visit(page, 'gone');
   for (let call = 0; call < 3; call++) await gateway.post('/json/gone', { x: 1 });
   await eventually(counts).toEqual(['gone,0', 'old,3']);
+  await page.getByText("3 of the last minute's 3 requests fell back to old").waitFor();
   for (const [model, side] of [
     ['gone', 'old'],
     ['both', 'next'],
@@ -130,7 +131,7 @@ test('scores have their names where the config has labels, and stay numbers wher
 });
 
 test('a gateway that has stopped does not look live, wherever a phone has scrolled', async () => {
-  const gateway = await openGateway(withModels({ iris: IRIS }, { iris: FLOWER }));
+  const gateway = await openGateway(withModels({ iris: IRIS, other: IRIS }, { iris: FLOWER }));
   const page = await open(gateway.url, PHONE);
   await cardOf(page, 'Signature').scrollIntoViewIfNeeded();
   await gateway.close();
@@ -140,6 +141,9 @@ test('a gateway that has stopped does not look live, wherever a phone has scroll
   expect([await page.evaluate('scrollY > 0'), y >= 0, y + height <= 640]).toEqual([true, true, true]);
   expect(await page.locator('.health').innerText()).toBe('Unknown');
   expect(await page.locator('.chart strong').allInnerTexts()).toEqual(['–', '–', '–']);
+
+  await page.locator('nav a[href="#model=other"]').click();
+  await eventually(() => page.locator('main').innerText()).toBe('Waiting for the gateway to describe other.');
 });
 
 test('a config that is rejected is announced until it is mended', async () => {

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { run, serveCommand } from '../support/command.js';
 import { ROOT } from '../support/gateway.js';
 import { connect } from '../support/grpc.js';
-import { cached, installFromCondaForge } from './peers/environment.js';
+import { nodeOf } from './peers/tools.js';
 
 // onnxruntime-node's install script would download GPU libraries through this proxy, which is not there.
 const NO_DOWNLOADS = { GLOBAL_AGENT_HTTPS_PROXY: 'http://127.0.0.1:9' };
@@ -48,8 +48,7 @@ describe.each([20, 24])('on Node %i', (major) => {
   }
 
   beforeAll(async () => {
-    const packages = [`nodejs=${major}`];
-    bin = join(await cached(`tools/nodejs-${major}`, packages, (dir) => installFromCondaForge(dir, packages)), 'bin');
+    bin = await nodeOf(major);
     expect(await succeed(['node', '--version'], scratch)).toMatch(`v${major}.`);
   });
 

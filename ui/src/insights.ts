@@ -37,6 +37,16 @@ export function sidesCard({ name, route: { split, fallback } }: ModelDetail, tra
   return card('Who answered', table(['Model', 'Requests', 'Failed', 'Median ms', 'p95 ms'], rows), lastMinute());
 }
 
+/** A call that falls back succeeds for its caller, so nothing else shows that the model has failed it. */
+export function troubleText({ name, route: { fallback } }: ModelDetail, traffic: Traffic): string {
+  const { requests = 0, failures = 0 } = traffic.overall(name) ?? {};
+  const passed = traffic.overall(name, 'fallback')?.requests ?? 0;
+  const ofAll = (some: number) => `${some} of the last minute's ${requests} requests`;
+  return [failures > 0 && `${ofAll(failures)} failed.`, passed > 0 && `${ofAll(passed)} fell back to ${fallback}.`]
+    .filter(Boolean)
+    .join(' ');
+}
+
 function oneWorker({ workers }: ModelStatus): Child {
   return workers > 1 && h('small', 'muted', `This is one of ${workers} workers, and not always the same one.`);
 }

@@ -49,9 +49,13 @@ function setLive(is: boolean): void {
 /** Builds the selected model's page anew only if the model has changed. */
 async function showSelected(): Promise<void> {
   const name = selected();
+  // Another model's page must not stand under this one's name, should the gateway not answer.
+  if (shown && shown.detail.name !== name) {
+    shown = undefined;
+    fill(main, h('p', 'muted', `Waiting for the gateway to describe ${name}.`));
+  }
   draw();
   if (name === undefined) {
-    shown = undefined;
     return fill(main, h('p', 'muted', 'There are no models here that you may use.'));
   }
   const now = await describe(name);

@@ -1,7 +1,7 @@
 import type { ModelDetail, ModelStatus, RouteInfo, TensorInfo } from '../wire.js';
 import { trafficCharts } from './charts.js';
 import { type Child, fill, h } from './dom.js';
-import { batcherCard, driftCard, placesCard, shadowCard, sidesCard } from './insights.js';
+import { batcherCard, driftCard, placesCard, shadowCard, sidesCard, troubleText } from './insights.js';
 import { stepsCard } from './steps.js';
 import { tryText } from './text.js';
 import type { Traffic } from './traffic.js';
@@ -34,8 +34,7 @@ export function modelPage(model: ModelDetail): ModelPage {
       const isFaulty = status?.places.some(({ fault }) => fault);
       const state = ready === undefined ? 'Unknown' : !ready ? 'Not ready' : isFaulty ? 'Ready in part' : 'Ready';
       fill(health, h('span', ready ? 'dot' : 'dot down'), state);
-      const { requests = 0, failures = 0 } = traffic.overall(model.name) ?? {};
-      fill(failing, failures > 0 && `${failures} of the last minute's ${requests} requests failed.`);
+      failing.textContent = troubleText(model, traffic);
       charts.draw(traffic.of(model.name));
       const places = ready !== undefined && status && placesCard(status);
       redraw(

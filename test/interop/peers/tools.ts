@@ -26,3 +26,9 @@ export async function perfAnalyzer(args: string[]): Promise<string> {
   });
   return run(env.bin('perf_analyzer'), args, { env: { LD_LIBRARY_PATH: libraries } });
 }
+
+/** The folder that has the `node` and `npm` of a major version. */
+export async function nodeOf(major: number): Promise<string> {
+  const packages = [`nodejs=${major}`];
+  return join(await cached(`tools/nodejs-${major}`, packages, (dir) => installFromCondaForge(dir, packages)), 'bin');
+}
