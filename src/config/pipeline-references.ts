@@ -29,7 +29,7 @@ export function checkPipeline(config: unknown, at: Path): Problem[] {
   for (const step of steps) {
     const refuse = (message: string) => problems.push({ path: [...at, 'steps', step], atKey: true, message });
     if (step === INPUT) refuse(`${quote(INPUT)} stands for the request; give the step another name`);
-    else if (!STEP_NAME.test(step)) refuse("a step's name has letters, digits, _ and -, and starts with a letter");
+    else if (!STEP_NAME.test(step)) refuse("a step's name has letters, digits, _ and -, and starts with a letter or _");
     else if (isWired && !links.some(([, target]) => target === step))
       refuse('nothing reads this step; use one of its outputs, or remove it');
   }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Monitor } from '../../src/model/records/monitor.js';
 import { command, saveConfig, scratchFolder } from '../support/command.js';
 import { ROOT, startGateway, startModel } from '../support/gateway.js';
 import { eventually } from '../support/grpc.js';
@@ -120,6 +121,21 @@ test('a monitor gets whole windows in one column order, and its answer becomes m
   await eventually(() => read('is_drift', '')).toBe(1);
   expect([await read('distance', 'b'), await read('score', '')]).toEqual([0.5, 3]);
   expect(detector.posts().map(({ json }) => json.inputs[0].data)).toEqual([[1, 2, 3, 4, 5, 5, 5, 5, 6, 6, 6, 6]]);
+});
+
+test.each([
+  ['large rows end a window early', [[2 ** 20, 9]], [8, 2 ** 20]],
+  ['rare layouts give way to a common one', [...[2, 3, 4, 5, 6, 7, 8, 9].map((width) => [width, 1]), [1, 20]], [20, 1]],
+])('in a monitor, %s', async (_, calls, shape) => {
+  const shapes = [];
+  const service = async ({ payload }) => ({ outputs: [], noted: shapes.push((await payload()).inputs[0].shape) });
+  const { env } = (await startModel((await startV2()).backend)).server.runtime;
+  const monitor = new Monitor('m', 20, { signature: async () => ({ inputs: [] }), service }, env);
+  for (const [width, count] of calls) {
+    const row = { name: 'x', datatype: 'FP32', shape: [1, width], data: new Float32Array(width) };
+    for (let call = 0; call < count; call++) monitor.add({ inputs: [row], features: [] });
+  }
+  await eventually(() => shapes).toEqual([shape]);
 });
 
 test('events that a stuck sink has no room for are counted, each once', async () => {

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
 import { describe, expect, test } from 'vitest';
@@ -256,6 +256,13 @@ test('overload is waited out, and a run that breaks off goes on where it was', a
     text: undefined,
     stderr: expect.stringMatching(/4,095 rows are done.*\n.*200 rows in a row.*out of order/),
   });
+
+  // Another address may be another model.
+  const elsewhere = { ...options, folder: scratchFolder() };
+  copyFileSync(join(options.folder, 'out.csv.partial'), join(elsewhere.folder, 'out.csv.partial'));
+  const other = await startV2(() => ({ status: 400, body: { error: 'no' } }));
+  const moved = await score(input, { ...elsewhere, config: saveConfig(withModels({ m: other.backend })) });
+  expect(moved.stderr).toContain('starting over');
 
   // As if it had been killed in the middle of a write.
   writeFileSync(join(options.folder, 'out.csv.partial'), Buffer.from([200, 0, 0, 0, 1]), { flag: 'a' });

@@ -75,6 +75,7 @@ const NAMES = {
 function typeOf(schema) {
   const names = branchesOf(schema).flatMap(({ type, pattern = '', enum: values, const: value }) => {
     if (values ?? value) return (values ?? [value]).map((each) => `\`${each}\``);
+    if (Array.isArray(type)) return type.map((each) => NAMES[each]);
     return pattern.includes('ms|') ? 'duration' : pattern.includes('MiB') ? 'size' : (NAMES[type] ?? 'any JSON');
   });
   // Names may be written as bare numbers, and sizes as a count of bytes.

@@ -51,7 +51,10 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
   const { model, output, keep = [], shard } = options;
   const { settings, models } = runtime.deployment;
   const identities = Array.from(models.values(), ({ identity }) => identity);
-  const run = [VERSION, settings.models, identities, model, keep, shard, input.files.map(contentStampOf)];
+  // Credentials may be renewed in the middle of a run.
+  const backends = Object.entries(settings.backends).map(([name, own]) => [name, { ...own, headers: undefined }]);
+  const flags = [model, keep, shard, options.rows === 1];
+  const run = [VERSION, backends, settings.models, identities, flags, input.files.map(contentStampOf)];
   const scorer = new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say });
   // A hash, since a config may hold secrets.
   const spool = new Spool(`${output}.partial`, createHash('sha256').update(JSON.stringify(run)).digest('hex'));

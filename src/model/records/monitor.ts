@@ -22,6 +22,8 @@ import type { DropReason, SinkObserver } from './observer.js';
 import { sinkObserver } from './observer.js';
 
 const MAX_HELD_BYTES = 64 * 2 ** 20;
+/** A window of large rows ends here, so that the next has room while it is judged. */
+const MAX_WINDOW_BYTES = MAX_HELD_BYTES / 2;
 /** Callers of a model without a signature may send rows of several layouts, and each is gathered by itself. */
 const MAX_LAYOUTS = 8;
 const MAX_WAITING_WINDOWS = 16;
@@ -80,7 +82,8 @@ export function watch(
 /** Gathers rows into windows, has a detector judge them one at a time, and keeps its latest answer. */
 export class Monitor {
   readings: readonly Reading[] = [];
-  readonly #gathering = new Map<string, { parts: (readonly Tensor[])[]; rows: number }>();
+  /** By layout, with the one that has waited longest for a row first. */
+  readonly #gathering = new Map<string, { parts: (readonly Tensor[])[]; rows: number; bytes: number }>();
   readonly #full: WatchedRows[] = [];
   readonly #observer: SinkObserver;
   #bytes = 0;
@@ -100,24 +103,28 @@ export class Monitor {
       .map(({ name, datatype, shape, mediaType }) => `${name} ${datatype} ${shape.slice(1)} ${mediaType}`)
       .join();
     const total = commonRows(inputs)!;
+    const rowBytes = Math.max(1, totalSize(inputs) / total);
     for (let at = 0; at < total; ) {
-      const window = this.#gathering.get(key) ?? { parts: [], rows: 0 };
-      const end = Math.min(total, at + this.size - window.rows);
-      // A copy, since a view would keep the whole request.
-      const part = inputs.map((input) => copyOf(sliceRows(input, at, end)));
-      const isCrowded =
-        this.#full.length >= MAX_WAITING_WINDOWS || (window.rows === 0 && this.#gathering.size >= MAX_LAYOUTS);
-      if (isCrowded || this.#bytes + totalSize(part) > MAX_HELD_BYTES) {
+      const window = this.#gathering.get(key) ?? { parts: [], rows: 0, bytes: 0 };
+      const room = Math.min(this.size - window.rows, Math.ceil((MAX_WINDOW_BYTES - window.bytes) / rowBytes));
+      const end = Math.min(total, at + room);
+      const part = inputs.map((input) => sliceRows(input, at, end));
+      const bytes = totalSize(part);
+      if (this.#full.length >= MAX_WAITING_WINDOWS || !this.#makeRoom(key, bytes)) {
         this.#observer.drop('backlog');
         return;
       }
-      this.#bytes += totalSize(part);
-      window.parts.push(part);
+      this.#bytes += bytes;
+      // A copy, since a view would keep the whole request.
+      window.parts.push(part.map(copyOf));
       window.rows += end - at;
+      window.bytes += bytes;
       at = end;
-      this.#gathering.set(key, window);
-      if (window.rows < this.size) continue;
       this.#gathering.delete(key);
+      if (window.rows < this.size && window.bytes < MAX_WINDOW_BYTES) {
+        this.#gathering.set(key, window);
+        continue;
+      }
       this.#full.push({
         features,
         inputs: inputs.map((_, index) => concatRows(window.parts.map((each) => each[index]!))),
@@ -129,6 +136,21 @@ export class Monitor {
   close(): void {
     this.#full.length = 0;
     this.#call?.cancel(GONE);
+  }
+
+  /** Gives up the stalest windows of other layouts, which might otherwise hold their room for ever. */
+  #makeRoom(key: string, bytes: number): boolean {
+    const fits = () => this.#bytes + bytes <= MAX_HELD_BYTES;
+    for (const [other, window] of this.#gathering) {
+      const hasSlot = this.#gathering.has(key) || this.#gathering.size < MAX_LAYOUTS;
+      // While the detector is at work, room comes by itself.
+      if (hasSlot && (fits() || this.#call)) break;
+      if (other === key) continue;
+      this.#gathering.delete(other);
+      this.#bytes -= window.bytes;
+      this.#observer.drop('backlog');
+    }
+    return fits();
   }
 
   async #judgeAll(): Promise<void> {
@@ -148,7 +170,7 @@ export class Monitor {
       try {
         const { outputs } = await this.detector.service(ownRequest(await this.#payloadOf(window.inputs)), context);
         this.readings = outputs
-          .flatMap((output) => readingsOf(output, this.size, window.features))
+          .flatMap((output) => readingsOf(output, commonRows(window.inputs)!, window.features))
           .slice(0, MAX_SERIES);
         this.#observer.done(1);
       } catch (error) {
