@@ -138,6 +138,60 @@ test("Parquet's types keep their values, and outputs keep their lists", async ()
   );
 });
 
+describe('in Parquet', () => {
+  const config = () => saveConfig(withModels({ iris: { type: 'onnx', path: join(ROOT, 'config/models/iris.onnx') } }));
+  const input = join(TABLES, 'awkward.parquet');
+  const kept = async (file, keep, flags) => {
+    const { output } = await score(file, { config: config(), keep, name: 'o.parquet', flags });
+    const rows = await parquetReadObjects({ file: await asyncBufferFromFile(output) });
+    return rows.map((row) => keep.split(',').map((name) => row[name]));
+  };
+
+  test("kept decimals and nested cells are text, whatever a shard's values", async () => {
+    const rows = [
+      ['[12345678901234567.89]', '1', '{"__proto__":1}'],
+      ['[1.50]', '9223372036854775808', '[{"key":"a","value":1},{"key":"a","value":2}]'],
+      [null, null, '{}'],
+    ];
+    expect(await kept(input, 'prices,whole,map')).toEqual(rows);
+    expect(await kept(input, 'prices,whole,map', ['--shard', '0/3'])).toEqual([rows[0]]);
+  });
+
+  test.each([
+    [
+      ['1', '9223372036854775808'],
+      ['1', '9223372036854775808'],
+    ],
+    [
+      ['9007199254740993', '0.5'],
+      ['9007199254740993', '0.5'],
+    ],
+    [
+      ['[12345678901234567.89]', '[1.5]'],
+      ['[12345678901234567.89]', '[1.5]'],
+    ],
+    [
+      ['[7]', '[8]'],
+      [[7n], [8n]],
+    ],
+    [
+      ['1', '0.5'],
+      [1, 0.5],
+    ],
+  ])('the JSON values %j lose nothing', async (ids, cells) => {
+    const file = save('a.jsonl', ids.map((id) => `{"id":${id},"X":[${FLOWERS[0]}]}\n`).join(''));
+    expect((await kept(file, 'id', ['--rows', '1'])).flat()).toEqual(cells);
+  });
+
+  test('damage is named by its column', async () => {
+    expect((await score(input, { config: config(), keep: 'endless' })).stderr).toContain('column "endless"');
+    const bytes = readFileSync(input);
+    bytes[bytes.indexOf(Buffer.from(Float32Array.of(3.5).buffer))] = 1;
+    const { stderr } = await score(save('a.parquet', bytes), { config: config(), keep: 'whole' });
+    expect(stderr).toContain('column "X": a page fails its checksum');
+  });
+});
+
 test('bad rows are set aside with their number, reason and text, and the rest keep their order', async () => {
   const rows = Array.from({ length: 9000 }, (_, at) => `${at + 1},${FLOWERS[at % 3]}`);
   const bad = {
@@ -187,6 +241,11 @@ test.each([
   ['[\n{"id":1}\n]', /one JSON array/],
 ])('%j is refused as JSON Lines', async (content, message) => {
   expect(await score(save('a.jsonl', content))).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+});
+
+test('a null in place of a list is called that', async () => {
+  const input = save('a.jsonl', `{"id":1,"X":[${FLOWERS[0]}]}\n{"id":2,"X":null}\n`);
+  expect((await score(input)).stderr).toContain('row 2: "X" is null, but the model takes [-1,4]');
 });
 
 test('a key that only an unterminated last line has can be kept', async () => {

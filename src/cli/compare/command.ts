@@ -81,7 +81,7 @@ function addStretch(
       const offset = start - a.start;
       let kept: Tensor[] | undefined;
       report.add(differencesOf(ours!, theirs!, tolerance), (at) => {
-        kept ??= keep.map(a.rows.column);
+        kept ??= keep.map((name) => a.rows.column(name));
         return { row: row + at, id: kept.map((column) => textOf(column, offset + at)).join(' ') || undefined };
       });
     }

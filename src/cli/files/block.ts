@@ -15,8 +15,8 @@ export interface Block {
 export interface Rows {
   /** The request that they make, of the columns that `choose` picks. */
   payload(choose: (names: readonly string[]) => readonly string[]): Payload;
-  /** A column with its values as the file has them. */
-  column(name: string): Tensor;
+  /** A column with its values as the file has them. `isTyped` says that its type must not depend on those values. */
+  column(name: string, isTyped?: boolean): Tensor;
 }
 
 export interface Reader {
@@ -28,19 +28,11 @@ export interface Reader {
 export const BLOCK_ROWS = 4096;
 export const BLOCK_BYTES = 4 * 2 ** 20;
 
-/** Rows that come as named columns, in an order. `kept` gives a column's values as they were written. */
-export function rowsOfTable(
-  columns: readonly Tensor[],
-  form: string | undefined,
-  kept: (column: Tensor) => Tensor,
-): Rows {
-  const byName = new Map(columns.map((column) => [column.name, column]));
-  return {
-    payload: (choose) => ({
-      inputs: choose([...byName.keys()]).map((name) => byName.get(name)!),
-      table: 'ordered',
-      form,
-    }),
-    column: (name) => kept(byName.get(name)!),
-  };
+/** The request that named columns make, in their order. */
+export function payloadOfTable(
+  names: readonly string[],
+  column: (name: string) => Tensor,
+  form?: string,
+): Rows['payload'] {
+  return (choose) => ({ inputs: choose(names).map(column), table: 'ordered', form });
 }

@@ -3,7 +3,7 @@ import { inferTensor } from '../../codecs/json/infer.js';
 import { parseRows } from '../../codecs/json/json-rows.js';
 import type { Datatype } from '../../core/datatype.js';
 import { commonDatatype } from '../../core/datatype.js';
-import { isColumn } from '../../core/table.js';
+import { fitsDouble, isColumn } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isBytes, JSON_ROWS } from '../../core/tensor.js';
 
@@ -32,14 +32,20 @@ export function isAllNull({ nulls }: Tensor): boolean {
 
 export function columnsOf(tables: Iterable<readonly Tensor[]>, first: readonly string[]): OutputColumn[] {
   const columns = new Map<string, OutputColumn | undefined>(first.map((name) => [name, undefined]));
+  /** Those with a whole number that a double would round. */
+  const wide = new Set<string>();
   for (const table of tables) {
     for (const given of table) {
       const tensor = typedCells(given);
       const { name, shape, mediaType } = tensor;
       const known = columns.get(name);
-      const depth = isColumn(shape) ? 0 : shape.length - 1;
+      const depth = isColumn(shape) && tensor === given ? 0 : shape.length - 1;
+      if (tensor.datatype.endsWith('INT64') && !fitsDouble(tensor)) wide.add(name);
+      const types = [tensor.datatype, known?.datatype];
+      const common = commonDatatype(types);
+      const isLossy = (common === 'FP64' && wide.has(name)) || (common !== 'UINT64' && types.includes('UINT64'));
       const fits = mediaType !== JSON_ROWS && (!known || (known.datatype && known.depth === depth));
-      const datatype = fits ? commonDatatype([tensor.datatype, known?.datatype]) : undefined;
+      const datatype = fits && !isLossy ? common : undefined;
       const isBinary = known?.isBinary || (isBytes(tensor.data) && !tensor.data.every((bytes) => isUtf8(bytes)));
       columns.set(name, isAllNull(tensor) ? known : { name, datatype, depth, isBinary });
     }
@@ -51,15 +57,15 @@ export function columnsOf(tables: Iterable<readonly Tensor[]>, first: readonly s
 export function typedCells(tensor: Tensor): Tensor {
   if (tensor.mediaType !== JSON_ROWS) return tensor;
   const typed = { ...inferTensor(tensor.name, parseRows(tensor)), untyped: undefined };
-  const digitsOf = (cell: Buffer) =>
-    cell
-      .toString('latin1')
-      .replace(/e.*|\D/gi, '')
-      .replace(/^0+|0+$/g, '').length;
+  const isFine = (numeral: string) => numeral.replace(/\./, '').replace(/^0+|0+$/g, '').length > 17;
   const isTooFine =
     typed.datatype === 'FP64' &&
-    typed.shape.length === 1 &&
-    (tensor.data as Buffer[]).some((cell) => digitsOf(cell) > 17);
+    (tensor.data as Buffer[]).some((cell) =>
+      cell
+        .toString('latin1')
+        .match(/[\d.]{18,}/g)
+        ?.some(isFine),
+    );
   return isTooFine ? tensor : typed;
 }
 

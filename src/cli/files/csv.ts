@@ -8,7 +8,7 @@ import { cast } from '../../core/cast.js';
 import { attempt, badRequest } from '../../core/errors.js';
 import { commonRows } from '../../core/rows.js';
 import type { Block, Reader } from './block.js';
-import { rowsOfTable } from './block.js';
+import { payloadOfTable } from './block.js';
 import type { Splitting, TextRecords } from './records.js';
 import { firstRuns, recordsOf, textOfRecord } from './records.js';
 
@@ -72,7 +72,12 @@ export async function openCsv(path: string): Promise<Reader> {
           readCsv(Buffer.concat([header, body]), { header: true, part });
         if (commonRows(columns) !== end - start)
           throw badRequest(`CSV line ${line} is not one row; look at its line breaks`);
-        return rowsOfTable(columns, 'csv', (column) => cast(column, 'BYTES'));
+        const byName = new Map(columns.map((column) => [column.name, column]));
+        const columnOf = (name: string) => byName.get(name)!;
+        return {
+          payload: payloadOfTable([...byName.keys()], columnOf, 'csv'),
+          column: (name) => cast(columnOf(name), 'BYTES'),
+        };
       },
     };
   }

@@ -1,21 +1,20 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { records, toJsonRows } from '../../codecs/json/from-tensor.js';
 import { jsonText } from '../../codecs/json/write.js';
-import { ParquetFile } from '../../codecs/parquet/read.js';
-import { messageOf } from '../../core/errors.js';
+import { type GroupReader, ParquetFile } from '../../codecs/parquet/read.js';
+import { GatewayError, messageOf } from '../../core/errors.js';
+import { NO_BODY } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
-import type { Reader } from './block.js';
-import { BLOCK_BYTES, BLOCK_ROWS, rowsOfTable } from './block.js';
-
-/** A decimal may have more digits than any datatype. */
-const asWritten = (column: Tensor): Tensor => (column.untyped ? toJsonRows(column) : column);
+import type { Block, Reader } from './block.js';
+import { BLOCK_BYTES, BLOCK_ROWS, payloadOfTable } from './block.js';
+import { textOf } from './text-writer.js';
 
 export async function openParquet(path: string): Promise<Reader> {
   const { size } = statSync(path);
   const file = await ParquetFile.open((position, length) => readAt(path, position, Math.min(length, size)), size);
   const { row_groups: groups, num_rows: total } = file.metadata;
   return {
-    columns: file.columns.map(({ element }) => element.name),
+    columns: file.names,
     async *blocks() {
       let groupStart = 0;
       for (const group of groups) {
@@ -24,23 +23,55 @@ export async function openParquet(path: string): Promise<Reader> {
         const rowBytes = Math.max(Number(group.total_byte_size), 8 * values) / rows;
         const blockRows = Math.min(BLOCK_ROWS, Math.ceil(BLOCK_BYTES / rowBytes));
         const first = groupStart + 1;
-        const columns = file.readerOf(
-          group,
-          (error, start) => new Error(`${path}: its rows from ${first + start} on cannot be read: ${messageOf(error)}`),
-        );
+        const read = file.readerOf(group);
         for (let at = 0; at < rows; at += blockRows) {
           const count = Math.min(blockRows, rows - at);
-          yield {
-            count,
-            bytes: (size * count) / Number(total),
-            read: async (start, end) => rowsOfTable(columns(at + start, at + end), undefined, asWritten),
-            textOf: async (row) => jsonText(records(columns(at + row, at + row + 1), { bytes: 'b64' })).slice(1, -1),
-          };
+          yield blockOf(file.names, count, (size * count) / Number(total), (name, start, end) => {
+            try {
+              return read(name, at + start, at + end);
+            } catch (error) {
+              if (error instanceof GatewayError) throw error;
+              throw new Error(`${path}: its rows from ${first + at + start} on cannot be read: ${messageOf(error)}`);
+            }
+          });
         }
         groupStart += rows;
       }
     },
   };
+}
+
+/** Only the columns that are asked for are decoded, so no other can stop a run. */
+function blockOf(names: readonly string[], count: number, bytes: number, read: GroupReader): Block {
+  return {
+    count,
+    bytes,
+    read: async (start, end) => ({
+      payload: payloadOfTable(names, (name) => read(name, start, end)),
+      column: (name, isTyped) => asWritten(read(name, start, end), isTyped),
+    }),
+    async textOf(row) {
+      const readable = names.flatMap((name) => {
+        try {
+          return read(name, row, row + 1);
+        } catch {
+          return [];
+        }
+      });
+      return jsonText(records(readable, { bytes: 'b64' })).slice(1, -1);
+    },
+  };
+}
+
+/** Decimals and nested cells are JSON, since no one datatype holds all that they may be. */
+function asWritten(column: Tensor, asText = false): Tensor {
+  if (!column.untyped) return column;
+  const cells = toJsonRows(column);
+  if (!asText) return cells;
+  const texts = Array.from({ length: cells.data.length }, (_, row) => textOf(cells, row));
+  const data = texts.map((text) => (text === null ? NO_BODY : Buffer.from(text)));
+  const nulls = Uint8Array.from(texts, (text) => Number(text === null));
+  return { name: column.name, datatype: 'BYTES', shape: cells.shape, data, nulls };
 }
 
 /** A block may be read after its file has been left for the next, so none is held open. */

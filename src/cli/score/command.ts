@@ -62,7 +62,10 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
   if (spool.rows > 0) progress.say(`going on after ${counted(spool.rows, 'row')}`);
   scorer.hasAnswered = spool.rows > spool.rejected;
 
-  const work = async (stretch: Stretch) => ({ done: stretch.done, scored: await scoreStretch(stretch, scorer, keep) });
+  const work = async (stretch: Stretch) => ({
+    done: stretch.done,
+    scored: await scoreStretch(stretch, scorer, options),
+  });
   try {
     for await (const { done, scored } of inOrder(input.stretches(shard, spool.rows), options.concurrency, work)) {
       spool.add(scored);
@@ -96,8 +99,9 @@ function checkTargets(output: string, rejects: string, input: Input): void {
 async function scoreStretch(
   { block, start, end, number }: Stretch,
   scorer: Scorer,
-  keep: readonly string[],
+  { keep = [], output: path }: ScoreOptions,
 ): Promise<Scored> {
+  const isTyped = formatOf(path) === 'parquet';
   const tables: Tensor[][] = [];
   const rejects: Reject[] = [];
   const renamed = (output: Tensor) =>
@@ -109,7 +113,7 @@ async function scoreStretch(
         reason: piece.error.message,
         input: await block.textOf(piece.start),
       });
-    else tables.push([...keep.map(piece.rows.column), ...piece.outputs.map(renamed)]);
+    else tables.push([...keep.map((name) => piece.rows.column(name, isTyped)), ...piece.outputs.map(renamed)]);
   }
   return { rows: end - start, tables, rejects };
 }

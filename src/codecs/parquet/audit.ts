@@ -5,7 +5,7 @@ import { deserializeTCompactProtocol, readVarInt } from 'hyparquet/src/thrift.js
 import { z } from 'zod';
 import type { Room } from '../../core/memory/budget.js';
 import { OBJECT_BYTES } from '../../core/memory/meter.js';
-import { rangeOf, readerOf } from './chunk.js';
+import { DAMAGED_HEADER, rangeOf, readerOf } from './chunk.js';
 import { COMPRESSORS } from './compressors.js';
 
 // The reader believes what a file says of its own sizes, so a few bytes could have it allocate gigabytes.
@@ -35,7 +35,8 @@ export function auditParquet(bytes: Buffer, { schema, row_groups, num_rows }: Fi
     const chunk = bytes.subarray(...rangeOf(column!));
     const widths = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)].map((most) => 32 - Math.clz32(most));
     for (const reader = readerOf(chunk); reader.offset < chunk.length - 1; ) {
-      const header = pageHeader.parse(deserializeTCompactProtocol(reader));
+      const header = pageHeader.safeParse(deserializeTCompactProtocol(reader)).data;
+      if (!header) throw new Error(DAMAGED_HEADER);
       const count = (header.field_5 ?? header.field_7 ?? header.field_8)?.field_1 ?? 0;
       room(Math.max(header.field_2, 8 * count, OBJECT_BYTES));
       auditPage(chunk.subarray(reader.offset, reader.offset + header.field_3), header, column!, widths, count);

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { ColumnMetaData, DecodedArray, SchemaElement } from 'hyparquet';
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { convert } from 'hyparquet/src/convert.js';
@@ -25,6 +26,8 @@ interface Page {
 const [USUAL_HEADER_BYTES, MAX_HEADER_BYTES] = [2 ** 12, 2 ** 24];
 /** Calls that are under way together lie on both sides of a page's end. */
 const KEPT_PAGES = 2;
+
+export const DAMAGED_HEADER = "a page's header is damaged";
 
 export function readerOf({ buffer, byteOffset, length }: Uint8Array) {
   return { view: new DataView(buffer, byteOffset, length), offset: 0 };
@@ -120,7 +123,7 @@ export class Chunk {
       const header = parquetHeader(reader);
       return { header, position: this.#next + reader.offset };
     } catch (error) {
-      if (most === MAX_HEADER_BYTES) throw error;
+      if (most === MAX_HEADER_BYTES) throw new Error(DAMAGED_HEADER, { cause: error });
       return this.#nextHeader(MAX_HEADER_BYTES);
     }
   }
@@ -134,7 +137,8 @@ export class Chunk {
   }
 
   #readPage({ header, position }: Page): Decoded {
-    const reader = readerOf(this.read(position, header.compressed_page_size));
-    return readPage(reader, header, this.#decoder, this.#dictionary, 0);
+    const bytes = this.read(position, header.compressed_page_size);
+    if (header.crc !== undefined && header.crc >>> 0 !== crc32(bytes)) throw new Error('a page fails its checksum');
+    return readPage(readerOf(bytes), header, this.#decoder, this.#dictionary, 0);
   }
 }

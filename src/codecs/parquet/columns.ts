@@ -1,22 +1,20 @@
 import { isUtf8 } from 'node:buffer';
-import type { ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet';
+import type { ParquetParsers, SchemaTree } from 'hyparquet';
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { emptyValue, store } from '../../core/cast.js';
 import type { NumericDatatype } from '../../core/datatype.js';
 import { allocate, STORAGE } from '../../core/datatype.js';
-import { JsonNumber } from '../../core/json.js';
 import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { NO_BODY } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
 import { BINARY } from '../../core/tensor.js';
 import { inferTensor } from '../json/infer.js';
 import { parseJson } from '../json/read.js';
-import type { Writable } from '../json/write.js';
 import { writeJson } from '../json/write.js';
+import { asBuffer, cellOf, isDecimal } from './cells.js';
 
 // A Parquet column's values as a tensor. Dates and times become ISO text, and decimals keep their digits.
 
-const asBuffer = (bytes: Uint8Array | undefined) => bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 const instant = (perSecond: bigint) => (ticks: bigint) => {
   const fraction = ((ticks % perSecond) + perSecond) % perSecond;
   const whole = new Date(Number((ticks - fraction) / perSecond) * 1000).toISOString().slice(0, -5);
@@ -54,16 +52,13 @@ const DATATYPE_OF: Readonly<Partial<Record<string, NumericDatatype>>> = {
   FLOAT16: 'FP32',
 };
 
-export function isDecimal({ converted_type, logical_type }: SchemaElement): boolean {
-  return converted_type === 'DECIMAL' || logical_type?.type === 'DECIMAL';
-}
-
-/** `values` has a decimal's unscaled integers. */
-export function tensorOfColumn({ element, children }: SchemaTree, values: ArrayLike<unknown>): Tensor {
+/** `values` are those of the column's `unannotated` form. */
+export function tensorOfColumn(column: SchemaTree, values: ArrayLike<unknown>): Tensor {
+  const { element, children } = column;
   const { name, type, converted_type: converted, logical_type: logical } = element;
   const shape = [values.length];
   if (children.length > 0 || element.repetition_type === 'REPEATED' || isDecimal(element)) {
-    const cells = Array.from(values, isDecimal(element) ? (value) => decimalOf(value, element.scale ?? 0) : writableOf);
+    const cells = Array.from(values, (value) => cellOf(column, value));
     return inferTensor(name, parseJson(writeJson(cells)));
   }
   const unit = logical?.type === 'TIME' ? logical.unit : /^TIME_(\w+)/.exec(converted ?? '')?.[1];
@@ -96,23 +91,4 @@ export function tensorOfColumn({ element, children }: SchemaTree, values: ArrayL
   const isText =
     isTime || type === 'INT96' || (converted ?? logical) !== undefined || data.every((bytes) => isUtf8(bytes));
   return { name, datatype: 'BYTES', shape, data, nulls, mediaType: isText ? undefined : BINARY };
-}
-
-function decimalOf(value: unknown, scale: number): Writable {
-  if (value === null || value === undefined) return null;
-  const bytes = value instanceof Uint8Array ? asBuffer(value) : undefined;
-  const whole = bytes
-    ? BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`))
-    : BigInt(value as bigint);
-  const digits = String(whole < 0n ? -whole : whole).padStart(scale + 1, '0');
-  const text = scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-  return new JsonNumber(whole < 0n ? `-${text}` : text);
-}
-
-function writableOf(value: unknown): Writable {
-  if (value === undefined || value === null || typeof value !== 'object') return (value ?? null) as Writable;
-  if (value instanceof Uint8Array)
-    return isUtf8(value) ? asBuffer(value)!.toString() : { b64: asBuffer(value)!.toString('base64') };
-  if (Symbol.iterator in value) return Array.from(value as Iterable<unknown>, writableOf);
-  return new Map(Object.entries(value).map(([key, each]) => [key, writableOf(each)]));
 }

@@ -64,7 +64,9 @@ test.each(['pages1', 'pages2'])('any run of rows is read from %s, wherever its p
     const read = file.readerOf(file.metadata.row_groups[0]);
     for (const [start, count] of own) {
       const end = Math.min(60, start + count);
-      const columns = read(start, end).map((column) => (column.untyped ? toJsonRows(column) : column));
+      const columns = file.names
+        .map((name) => read(name, start, end))
+        .map((column) => (column.untyped ? toJsonRows(column) : column));
       expect(JSON.parse(jsonText(records(columns)))).toEqual(rows.slice(start, end));
     }
   });

@@ -18,58 +18,62 @@ import { toJsonRows } from '../json/from-tensor.js';
 import { inferTensor } from '../json/infer.js';
 import { parseRows } from '../json/json-rows.js';
 import { auditParquet } from './audit.js';
+import { unannotated } from './cells.js';
 import { Chunk, type ReadAt } from './chunk.js';
-import { isDecimal, PARSERS, tensorOfColumn } from './columns.js';
+import { PARSERS, tensorOfColumn } from './columns.js';
 
 /** pandas stores an index that is not a plain count under such a name. */
 const INDEX = /^__index_level_\d+__$/;
 
-/** Gives any run of one row group's rows, as columns. */
-export type GroupReader = (start: number, end: number) => Tensor[];
+/** Gives any run of one row group's rows, of one column. */
+export type GroupReader = (name: string, start: number, end: number) => Tensor;
 
 export class ParquetFile {
-  readonly columns: readonly SchemaTree[];
+  readonly names: readonly string[];
+  readonly #columns: ReadonlyMap<string, { stated: SchemaTree; raw: SchemaTree }>;
+  readonly #rawSchema: FileMetaData['schema'];
 
   private constructor(
     private readonly read: ReadAt,
     readonly metadata: FileMetaData,
   ) {
-    this.columns = parquetSchema(metadata).children.filter(({ element }) => !INDEX.test(element.name));
-    const names = this.columns.map(({ element }) => element.name);
-    if (new Set(names).size < names.length) throw new Error('two of its columns have the same name');
+    this.#rawSchema = metadata.schema.map(unannotated);
+    const [stated, raw] = [metadata.schema, this.#rawSchema].map((schema) => parquetSchema({ schema }).children);
+    this.#columns = new Map(stated!.map((column, at) => [column.element.name, { stated: column, raw: raw![at]! }]));
+    if (this.#columns.size < stated!.length) throw new Error('two of its columns have the same name');
+    this.names = [...this.#columns.keys()].filter((name) => !INDEX.test(name));
   }
 
   static async open(read: ReadAt, byteLength: number): Promise<ParquetFile> {
     const slice = (start: number, end = byteLength) => new Uint8Array(read(start, end - start)).buffer;
-    return new ParquetFile(read, await parquetMetadataAsync({ byteLength, slice }));
+    const metadata = await parquetMetadataAsync({ byteLength, slice }).catch((cause: unknown) => {
+      throw new Error("it does not end in Parquet's footer, so it is cut short, damaged or of another format", {
+        cause,
+      });
+    });
+    return new ParquetFile(read, metadata);
   }
 
-  /** `onDamage` makes the error for a page that cannot be read. */
-  readerOf(group: RowGroup, onDamage = (error: unknown, _start: number) => error): GroupReader {
-    // The reader would make doubles of decimals.
-    const schema = this.metadata.schema.map((element) =>
-      isDecimal(element) && this.columns.some((column) => column.element === element)
-        ? { ...element, converted_type: undefined, logical_type: undefined }
-        : element,
-    );
-    const chunks = new Map(this.columns.map(({ element }): [string, Chunk[]] => [element.name, []]));
+  readerOf(group: RowGroup): GroupReader {
+    const chunks = new Map(this.names.map((name): [string, Chunk[]] => [name, []]));
     for (const { meta_data: column, file_path } of group.columns) {
       if (!column || file_path) throw new Error('a column is encrypted, or kept in another file');
-      chunks.get(column.path_in_schema[0]!)?.push(new Chunk(this.read, column, schema));
+      chunks.get(column.path_in_schema[0]!)?.push(new Chunk(this.read, column, this.#rawSchema));
     }
-    const read = (column: SchemaTree, start: number, end: number): DecodedArray => {
+    return (name, start, end) => {
+      const { stated, raw } = this.#columns.get(name)!;
       try {
-        return valuesOf(column, chunks.get(column.element.name)!, start, end);
+        return tensorOfColumn(stated, valuesOf(raw, chunks.get(name)!, start, end));
       } catch (error) {
-        throw onDamage(error, start);
+        if (error instanceof GatewayError || error instanceof TooHeavy) throw error;
+        throw new Error(`column ${quote(name)}: ${messageOf(error)}`);
       }
     };
-    return (start, end) => this.columns.map((column) => tensorOfColumn(column, read(column, start, end)));
   }
 }
 
 function valuesOf(column: SchemaTree, chunks: readonly Chunk[], start: number, end: number): DecodedArray {
-  if (chunks.length === 0) throw new Error(`a row group lacks the column ${quote(column.element.name)}`);
+  if (chunks.length === 0) throw new Error('a row group lacks it');
   if (column.children.length === 0 && column.element.repetition_type !== 'REPEATED')
     return flatten(chunks[0]!.values(start, end));
   const leaves = new Map(chunks.map((chunk) => [chunk.path, chunk.levels(start, end)]));
@@ -83,8 +87,11 @@ export async function readParquet(bytes: Buffer, room: Room): Promise<Tensor[]> 
     auditParquet(bytes, file.metadata, room);
     const groups = file.metadata.row_groups
       .filter(({ num_rows }) => num_rows > 0)
-      .map((group) => file.readerOf(group)(0, Number(group.num_rows)));
-    if (groups.length === 0 || file.columns.length === 0) throw new Error('it has no rows');
+      .map((group) => {
+        const read = file.readerOf(group);
+        return file.names.map((name) => read(name, 0, Number(group.num_rows)));
+      });
+    if (groups.length === 0 || file.names.length === 0) throw new Error('it has no rows');
     // A dictionary's strings are stored once, and sent on once for each row.
     for (const column of groups.flat()) if (isBytes(column.data)) room(byteSize(column));
     return groups.length === 1 ? groups[0]! : groups[0]!.map((_, at) => joined(groups.map((group) => group[at]!)));

@@ -52,7 +52,7 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
     // A vector that was decoded from a file is its samples, and has no such axis.
     keptAxis ||= !isWhole && !(spec.shape?.length === 1 && sentTensor !== matches[at]![1]);
     const shape = declaredRank(isWhole ? tensor.shape.slice(1) : tensor.shape, spec);
-    checkDimensions(shape, spec);
+    checkDimensions(shape, spec, tensor);
     const sent = spec.reshape ? (reshaped(shape, spec.shape, spec.reshape) ?? misshapen(shape, spec)) : shape;
     const settled = settle({ ...tensor, shape: sent, parameters: withCodec(tensor, spec) }, rules);
     return spec.from === undefined ? settled : { ...settled, name: spec.from };
@@ -146,11 +146,13 @@ function misshapen(shape: readonly number[], { name, reshape }: InputSpec): neve
   throw badRequest(`${labelOf(name)} has shape ${formatShape(shape)}, which does not make ${formatShape(reshape!)}`);
 }
 
-function checkDimensions(shape: readonly number[], { name, shape: declared }: InputSpec): void {
+function checkDimensions(shape: readonly number[], { name, shape: declared }: InputSpec, { nulls }: Tensor): void {
   if (!declared) return;
   const fits = (sizes: readonly number[]) =>
     sizes.length === declared.length && declared.every((size, axis) => size === -1 || size === sizes[axis]);
   if (fits(shape)) return;
+  if (nulls?.length === 1 && nulls[0])
+    throw badRequest(`${labelOf(name)} is null, but the model takes ${formatShape(declared)}`);
   const mend = declared[0] === -1 && fits([1, ...shape]) ? '; wrap it in a list to add the batch axis' : '';
   throw badRequest(
     `${labelOf(name)} has shape ${formatShape(shape)}, but the model takes ${formatShape(declared)}, ` +
