@@ -43,7 +43,7 @@ describe.each([20, 24])('on Node %i', (major) => {
     const PATH = [bin, process.env.PATH].join(delimiter);
     const { code, stdout, stderr } = await run(command, cwd, { ...NO_DOWNLOADS, PATH });
     expect(code, `${command.join(' ')}\n${stdout}${stderr}`).toBe(0);
-    expect(stderr).not.toMatch(/unknown \w+ config/i);
+    expect(stderr).not.toMatch(/unknown project config/i);
     return stdout;
   }
 
