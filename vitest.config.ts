@@ -16,6 +16,8 @@ export default defineConfig({
           // Loading the gateway anew would cost each file a second.
           isolate: false,
           maxWorkers: '100%',
+          // Fewer collections of short-lived garbage.
+          execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=64'],
           ...PATIENT,
         },
       },

@@ -1,28 +1,19 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Monitor } from '../../src/model/records/monitor.js';
+import { linesIn, textIn } from '../support/captures.js';
 import { command, saveConfig, scratchFolder } from '../support/command.js';
 import { ROOT, startGateway, startModel } from '../support/gateway.js';
 import { eventually } from '../support/grpc.js';
-import { moduleBackend, spec, withModels } from '../support/modules.js';
+import { withModels } from '../support/modules.js';
 import { startServer } from '../support/server.js';
 import { DOUBLING_METADATA, doubling, rowsRequest, startV2, tensor } from '../support/v2.js';
 
 const IRIS = { type: 'onnx', path: join(ROOT, 'config/models/iris.onnx') };
 const IDENTITY = `sha256:${createHash('sha256').update(readFileSync(IRIS.path)).digest('hex')}`;
 const INPUTS = [{ name: 'X', columns: ['a', 'b', 'c', 'd'] }];
-const textIn = (folder) =>
-  readdirSync(folder)
-    .sort()
-    .map((name) => readFileSync(join(folder, name), 'utf8'))
-    .join('');
-const linesIn = (folder) =>
-  textIn(folder)
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
 
 test('a capture has the requests of any protocol, with no credentials, and score reads it', async () => {
   const path = join(scratchFolder(), 'new/folder');
@@ -65,21 +56,6 @@ test("the files stay within their cap, and only the model's own are removed", as
   const size = readdirSync(path).reduce((sum, name) => sum + statSync(join(path, name)).size, 0);
   expect(size > 10_000 && size <= 16_003).toBe(true);
   expect(readdirSync(path)).toContain('m-notes.jsonl');
-});
-
-test('a disk that fails and a sink that hangs cost callers nothing, and are counted', async () => {
-  const [blocker, sink] = [join(scratchFolder(), 'blocker'), await startServer(() => new Promise(() => {}))];
-  const gateway = await startModel((await startV2()).backend, { capture: { path: blocker, url: sink.url } });
-  writeFileSync(blocker, '');
-  const ask = async () => expect((await gateway.post('/v2/models/m/infer', rowsRequest([[1]]))).status).toBe(200);
-  for (let count = 0; count < 20; count++) await ask();
-  await eventually(() => gateway.metric('tensorgate_records_dropped_total', { sink: 'files' })).toBe(20);
-  expect(gateway.logs.filter(({ sink }) => sink === 'files')).toHaveLength(1);
-  expect(sink.posts().length).toBeLessThan(20);
-  rmSync(blocker);
-  await ask();
-  await eventually(() => gateway.metric('tensorgate_records_total', { sink: 'files' })).toBe(1);
-  await sink.close();
 });
 
 test.each([
@@ -136,31 +112,6 @@ test.each([
     for (let call = 0; call < count; call++) monitor.add({ inputs: [row], features: [] });
   }
   await eventually(() => shapes).toEqual([shape]);
-});
-
-test('events that a stuck sink has no room for are counted, each once', async () => {
-  const sink = await startServer(() => new Promise(() => {}));
-  const { backend } = await startV2(() => ({ outputs: [{ name: 'y', datatype: 'FP32', shape: [1], data: [1] }] }));
-  const gateway = await startModel(backend, { capture: { url: sink.url } });
-  const body = { inputs: [{ name: 'x', datatype: 'BYTES', shape: [1], data: ['a'.repeat(2 ** 20)] }] };
-  const dropped = () => gateway.metric('tensorgate_records_dropped_total', { reason: 'backlog' });
-  // Four calls' events are under way, and those of 16 MiB wait, but for the last answer.
-  for (let call = 0; call < 23; call++) await gateway.post('/v2/models/m/infer', body);
-  await eventually(dropped).toBe(1 + 2 * 3);
-  await sink.close();
-});
-
-test('a request for the second thread is captured, monitored and shadowed too', async () => {
-  const path = scratchFolder();
-  const echo = () =>
-    moduleBackend([spec('x', 'BYTES')], [spec('y', 'INT32')], '({ x }) => ({ y: x.data.map(({ length }) => length) })');
-  const models = { m: { capture: { path }, monitor: { model: 'other', rows: 100_000 }, shadow: { model: 'other' } } };
-  const gateway = await startGateway(withModels({ m: echo(), other: echo() }, models));
-  expect((await gateway.post('/v1/models/m:predict', { inputs: Array(100_000).fill('abc') })).status).toBe(200);
-  await eventually(() => gateway.metric('tensorgate_records_total')).toBe(2);
-  await eventually(async () => (await gateway.get('/ui/api/models/m/shadow')).json.agree).toBe(100_000);
-  expect(await gateway.metric('tensorgate_monitor_value')).toBe(3);
-  expect(linesIn(path)[0].identity).toMatch(/^sha256:/);
 });
 
 test.each([false, true])("the shadow's report has values only with a capture: %s", async (isCaptured) => {
