@@ -47,7 +47,7 @@ export function fitsDouble(tensor: Tensor): boolean {
   if (isFloat(tensor.datatype)) return true;
   for (let index = 0; index < tensor.data.length; index++) {
     const value = numberAt(tensor, index);
-    if (BigInt(Number(value)) !== BigInt(value)) return false;
+    if (!Number.isSafeInteger(Number(value)) && BigInt(Number(value)) !== BigInt(value)) return false;
   }
   return true;
 }

@@ -1,7 +1,8 @@
-import { ByteWriter, ParquetWriter } from 'hyparquet-writer';
+import { ByteWriter, type ColumnSource, ParquetWriter } from 'hyparquet-writer';
 import { cast } from '../../core/cast.js';
-import type { NumericDatatype } from '../../core/datatype.js';
+import type { Datatype, NumericDatatype } from '../../core/datatype.js';
 import { isFloat } from '../../core/datatype.js';
+import { concatRows } from '../../core/rows.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isBytes, numberAt } from '../../core/tensor.js';
 import type { Append, OutputColumn, TableWriter } from './columns.js';
@@ -29,6 +30,8 @@ const TYPES: Readonly<Record<NumericDatatype, Pick<SchemaElement, 'type' | 'conv
   FP64: { type: 'DOUBLE' },
 };
 
+const STORED_ALIKE: readonly Datatype[] = ['INT32', 'INT64', 'FP32', 'FP64'];
+
 export function parquetWriter(columns: readonly OutputColumn[], append: Append): TableWriter {
   const bytes = new ByteWriter();
   const schema = [
@@ -36,17 +39,20 @@ export function parquetWriter(columns: readonly OutputColumn[], append: Append):
     ...columns.flatMap((column) => elementsOf(column, column.name)),
   ];
   const writer = new ParquetWriter({ writer: bytes, schema, statistics: false });
-  let cells = columns.map((): unknown[] => []);
-  let values = 0;
+  let tables: (readonly Tensor[])[] = [];
+  let [rows, values] = [0, 0];
   const flush = (): void => {
     const columnData = columns.map(({ name, datatype }, at) => ({
       name,
-      data: cells[at]!,
+      data: cellsOf(
+        tables.map((table) => table[at]!),
+        columns[at]!,
+      ),
       // Looking for repeats among floats takes longer than writing them.
       encoding: datatype && isFloat(datatype) ? ('PLAIN' as const) : undefined,
     }));
-    if (cells[0]?.length) void writer.write({ columnData, rowGroupSize: Infinity });
-    [cells, values] = [columns.map(() => []), 0];
+    if (rows > 0) void writer.write({ columnData, rowGroupSize: Infinity });
+    [tables, rows, values] = [[], 0, 0];
   };
   const drain = (): void => {
     append(new Uint8Array(bytes.buffer, 0, bytes.index));
@@ -54,11 +60,10 @@ export function parquetWriter(columns: readonly OutputColumn[], append: Append):
   };
   return {
     write(table) {
-      for (const [at, tensor] of table.entries()) {
-        addCells(cells[at]!, tensor, columns[at]!);
-        values += tensor.data.length;
-      }
-      if (cells[0]!.length >= GROUP_ROWS || values >= GROUP_VALUES) flush();
+      tables.push(table);
+      rows += table[0]!.shape[0]!;
+      for (const { data } of table) values += data.length;
+      if (rows >= GROUP_ROWS || values >= GROUP_VALUES) flush();
       drain();
     },
     finish() {
@@ -80,6 +85,16 @@ function elementsOf(column: OutputColumn, name: string, depth = column.datatype 
   }
   if (datatype !== 'BYTES') return [{ ...own, ...TYPES[datatype] }];
   return [{ ...own, type: 'BYTE_ARRAY', converted_type: isBinary && column.datatype ? undefined : 'UTF8' }];
+}
+
+/** Plain numbers are handed over as they are stored, and all else cell by cell. */
+function cellsOf(parts: readonly Tensor[], column: OutputColumn): ColumnSource['data'] {
+  const isPlain = ({ datatype, nulls, shape }: Tensor) => datatype === column.datatype && !nulls && shape.length === 1;
+  if (parts.length > 0 && STORED_ALIKE.includes(column.datatype!) && parts.every(isPlain))
+    return concatRows(parts).data as Float64Array;
+  const cells: unknown[] = [];
+  for (const part of parts) addCells(cells, part, column);
+  return cells;
 }
 
 function addCells(cells: unknown[], given: Tensor, { datatype, depth, isBinary }: OutputColumn): void {

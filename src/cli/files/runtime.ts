@@ -1,6 +1,7 @@
 import { withLocalFolders } from '../../backends/hub/locate.js';
 import { loadConfig } from '../../config/load.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { tuneHeap } from '../../server/process/heap.js';
 import { openQuietly } from '../quiet-runtime.js';
 
 export interface RunOptions {
@@ -17,6 +18,7 @@ export async function withRuntime<Result>(file: string, work: (runtime: Runtime)
   const runtime = await openQuietly(local, { fallback: undefined }).catch((error: unknown) => {
     throw locate(error);
   });
+  tuneHeap(runtime.env.budget);
   const result = await work(runtime);
   await runtime.close();
   return result;

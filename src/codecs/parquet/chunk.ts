@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { ColumnMetaData, DecodedArray, SchemaElement } from 'hyparquet';
+import { type ColumnMetaData, type DecodedArray, flatten, type SchemaElement } from 'hyparquet';
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { convert } from 'hyparquet/src/convert.js';
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from 'hyparquet/src/schema.js';
@@ -65,14 +65,25 @@ export class Chunk {
     return this.#decoder.pathInSchema.join('.');
   }
 
-  /** Of a flat column: the values of these rows, in a piece for each page. */
-  values(start: number, end: number): DecodedArray[] {
-    return this.#pagesOf(start, end).map((page) => {
+  /** Of a flat column: the values of these rows. */
+  values(start: number, end: number): DecodedArray {
+    const pieces = this.#pagesOf(start, end).map((page) => {
       const { data } = this.#decode(page);
       if (data?.length !== page.rowEnd - page.rowStart)
         throw new Error('a page does not have the values that it states');
       return data.slice(Math.max(0, start - page.rowStart), end - page.rowStart);
     });
+    const { constructor: kind } = pieces[0]!;
+    if (pieces.length === 1 || kind === Array || pieces.some((piece) => piece.constructor !== kind))
+      return flatten(pieces);
+    // The library would box every number to join them.
+    const joined = new (kind as Float64ArrayConstructor)(end - start);
+    let at = 0;
+    for (const piece of pieces) {
+      joined.set(piece as Float64Array, at);
+      at += piece.length;
+    }
+    return joined;
   }
 
   /** Of a nested column: the pages that have these rows, from the start of a row on. */
@@ -139,6 +150,16 @@ export class Chunk {
   #readPage({ header, position }: Page): Decoded {
     const bytes = this.read(position, header.compressed_page_size);
     if (header.crc !== undefined && header.crc >>> 0 !== crc32(bytes)) throw new Error('a page fails its checksum');
-    return readPage(readerOf(bytes), header, this.#decoder, this.#dictionary, 0);
+    const page = readPage(readerOf(bytes), header, this.#decoder, this.#dictionary, 0);
+    // What has been looked up in a dictionary of numbers comes as a plain list.
+    const { data } = page;
+    if (
+      !ArrayBuffer.isView(this.#dictionary) ||
+      !Array.isArray(data) ||
+      data.includes(null) ||
+      data.includes(undefined)
+    )
+      return page;
+    return { ...page, data: new (this.#dictionary.constructor as Float64ArrayConstructor)(data) };
   }
 }

@@ -1,7 +1,6 @@
 import {
   type DecodedArray,
   type FileMetaData,
-  flatten,
   parquetMetadataAsync,
   parquetSchema,
   type RowGroup,
@@ -75,7 +74,7 @@ export class ParquetFile {
 function valuesOf(column: SchemaTree, chunks: readonly Chunk[], start: number, end: number): DecodedArray {
   if (chunks.length === 0) throw new Error('a row group lacks it');
   if (column.children.length === 0 && column.element.repetition_type !== 'REPEATED')
-    return flatten(chunks[0]!.values(start, end));
+    return chunks[0]!.values(start, end);
   const leaves = new Map(chunks.map((chunk) => [chunk.path, chunk.levels(start, end)]));
   return assembleColumn(column, leaves, PARSERS, start, end);
 }
