@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import type { RowGroup } from 'hyparquet';
 import { records, toJsonRows } from '../../codecs/json/from-tensor.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { type GroupReader, ParquetFile } from '../../codecs/parquet/read.js';
@@ -9,6 +10,9 @@ import type { Block, Reader } from './block.js';
 import { BLOCK_BYTES, BLOCK_ROWS, payloadOfTable } from './block.js';
 import { textOf } from './text-writer.js';
 
+/** More than are under way at once, by default. */
+const RECENT_BLOCKS = 8;
+
 export async function openParquet(path: string): Promise<Reader> {
   const { size } = statSync(path);
   const file = await ParquetFile.open((position, length) => readAt(path, position, Math.min(length, size)), size);
@@ -16,6 +20,10 @@ export async function openParquet(path: string): Promise<Reader> {
   return {
     columns: file.names,
     async *blocks() {
+      // Blocks that are done with can linger, and must not keep their group's pages. A late one opens its group again.
+      const readers = new Map<RowGroup, GroupReader>();
+      const readerOf = (group: RowGroup) => readers.get(group) ?? readers.set(group, file.readerOf(group)).get(group)!;
+      const recent: RowGroup[] = [];
       let groupStart = 0;
       for (const group of groups) {
         const rows = Number(group.num_rows);
@@ -23,12 +31,13 @@ export async function openParquet(path: string): Promise<Reader> {
         const rowBytes = Math.max(Number(group.total_byte_size), 8 * values) / rows;
         const blockRows = Math.min(BLOCK_ROWS, Math.ceil(BLOCK_BYTES / rowBytes));
         const first = groupStart + 1;
-        const read = file.readerOf(group);
         for (let at = 0; at < rows; at += blockRows) {
           const count = Math.min(blockRows, rows - at);
+          recent.splice(0, recent.push(group) - RECENT_BLOCKS);
+          for (const other of readers.keys()) if (!recent.includes(other)) readers.delete(other);
           yield blockOf(file.names, count, (size * count) / Number(total), (name, start, end) => {
             try {
-              return read(name, at + start, at + end);
+              return readerOf(group)(name, at + start, at + end);
             } catch (error) {
               if (error instanceof GatewayError) throw error;
               throw new Error(`${path}: its rows from ${first + at + start} on cannot be read: ${messageOf(error)}`);

@@ -31,7 +31,7 @@ def make(rows):
         for turn in range(10):
             writer.write_table(table)
             file.write(text if turn == 0 else text[text.index("\n") + 1 :])
-    frame.iloc[: len(frame) // 20, :5].to_csv("flowers.csv", index=False)
+    frame.iloc[: len(frame) // 5, :5].to_csv("flowers.csv", index=False)
 
 
 def read(path):
