@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { request } from 'undici';
+import { Agent, request } from 'undici';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startGateway, startModel } from '../support/gateway.js';
 
@@ -25,12 +25,16 @@ async function startStreamer(headers = EVENTS) {
   return { url: `http://127.0.0.1:${server.address().port}`, calls };
 }
 
+/** The global one may be Node's own, which takes a reply that breaks off on a closing connection for a whole one. */
+const dispatcher = new Agent();
+
 async function open(gateway, path = '/v1/chat/completions', json = CHAT) {
   const { statusCode, headers, body } = await request(gateway.url + path, {
     method: 'POST',
     body: JSON.stringify(json),
     headers: { 'content-type': 'application/json', 'accept-encoding': 'gzip' },
     reset: true,
+    dispatcher,
   });
   const pieces = body[Symbol.asyncIterator]();
   return { status: statusCode, headers, body, next: async () => (await pieces.next()).value?.toString() };
