@@ -33,9 +33,12 @@ test('in a process of its own, such a run costs only itself', async () => {
   expect([await isReady(gateway), (await loop(gateway, 0)).status]).toEqual([true, 200]);
 });
 
-// Only x86 traps on this division.
+// Only x86 traps on this division, and not in a vector of four.
 test.runIf(process.arch === 'x64')('and so does a run that crashes, even in a batch', async () => {
-  const gateway = await startModel({ ...onnx('divide'), isolation: 'process' }, { batching: { maxInFlight: 1 } });
+  const gateway = await startModel(
+    { ...onnx('divide'), isolation: 'process' },
+    { batching: { maxInFlight: 1, maxRows: 3 } },
+  );
   const replies = await Promise.all([8, 10, -(2 ** 31), 12, 14].map((a) => divide(gateway, a, -1)));
   expect(replies.map(({ json }) => json.outputs?.[0].data[0] ?? json.error)).toEqual([
     -8,

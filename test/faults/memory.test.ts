@@ -48,9 +48,13 @@ test.for([
   const replies = Array.from({ length: 30 }, () => gateway.post(path, ...request));
   expect(await Promise.race(replies)).toEqual(named(503));
   await gateway.servesSmall();
+  // Those that arrive together can crowd each other out, all of them. Then one that tries again has to get through.
+  const retried = Promise.all(replies).then(() =>
+    until(async () => (await gateway.post(path, ...request)).status !== 503),
+  );
   await until(() => gateway.backend.posts().length > 0);
   gateway.release();
-  await Promise.all(replies);
+  await retried;
   await until(() => gateway.budget.parts[0] + gateway.budget.parts[1] === 0);
 });
 
