@@ -42,6 +42,7 @@ export function parquetWriter(columns: readonly OutputColumn[], append: Append):
   let tables: (readonly Tensor[])[] = [];
   let [rows, values] = [0, 0];
   const flush = (): void => {
+    if (rows === 0) return;
     const columnData = columns.map(({ name, datatype }, at) => ({
       name,
       data: cellsOf(
@@ -51,7 +52,7 @@ export function parquetWriter(columns: readonly OutputColumn[], append: Append):
       // Looking for repeats among floats takes longer than writing them.
       encoding: datatype && isFloat(datatype) ? ('PLAIN' as const) : undefined,
     }));
-    if (rows > 0) void writer.write({ columnData, rowGroupSize: Infinity });
+    void writer.write({ columnData, rowGroupSize: Infinity });
     [tables, rows, values] = [[], 0, 0];
   };
   const drain = (): void => {
@@ -90,8 +91,7 @@ function elementsOf(column: OutputColumn, name: string, depth = column.datatype 
 /** Plain numbers are handed over as they are stored, and all else cell by cell. */
 function cellsOf(parts: readonly Tensor[], column: OutputColumn): ColumnSource['data'] {
   const isPlain = ({ datatype, nulls, shape }: Tensor) => datatype === column.datatype && !nulls && shape.length === 1;
-  if (parts.length > 0 && STORED_ALIKE.includes(column.datatype!) && parts.every(isPlain))
-    return concatRows(parts).data as Float64Array;
+  if (STORED_ALIKE.includes(column.datatype!) && parts.every(isPlain)) return concatRows(parts).data as Float64Array;
   const cells: unknown[] = [];
   for (const part of parts) addCells(cells, part, column);
   return cells;

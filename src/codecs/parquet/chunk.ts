@@ -3,6 +3,7 @@ import { type ColumnMetaData, type DecodedArray, flatten, type SchemaElement } f
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { convert } from 'hyparquet/src/convert.js';
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from 'hyparquet/src/schema.js';
+import { LRUCache } from 'lru-cache';
 import { PARSERS } from './columns.js';
 import { COMPRESSORS } from './compressors.js';
 
@@ -43,7 +44,7 @@ export class Chunk {
   readonly #decoder: Decoder;
   readonly #isRepeated: boolean;
   readonly #pages: Page[] = [];
-  readonly #decoded = new Map<Page, Decoded>();
+  readonly #decoded = new LRUCache<Page, Decoded>({ max: KEPT_PAGES, memoMethod: (page) => this.#readPage(page) });
   readonly #end: number;
   #next: number;
   #dictionary: DecodedArray | undefined;
@@ -68,7 +69,7 @@ export class Chunk {
   /** Of a flat column: the values of these rows. */
   values(start: number, end: number): DecodedArray {
     const pieces = this.#pagesOf(start, end).map((page) => {
-      const { data } = this.#decode(page);
+      const { data } = this.#decoded.memo(page);
       if (data?.length !== page.rowEnd - page.rowStart)
         throw new Error('a page does not have the values that it states');
       return data.slice(Math.max(0, start - page.rowStart), end - page.rowStart);
@@ -89,7 +90,7 @@ export class Chunk {
   /** Of a nested column: the pages that have these rows, from the start of a row on. */
   levels(start: number, end: number) {
     const pages = this.#pagesOf(start, end);
-    const decoded = pages.map((page) => this.#decode(page));
+    const decoded = pages.map((page) => this.#decoded.memo(page));
     const definitions = Buffer.concat(decoded.map(({ definitionLevels = [] }) => Uint8Array.from(definitionLevels)));
     const repetitions = Buffer.concat(decoded.map(({ repetitionLevels = [] }) => Uint8Array.from(repetitionLevels)));
     const first = Math.max(0, repetitions.indexOf(0));
@@ -123,7 +124,7 @@ export class Chunk {
       return;
     }
     if (!this.#isRepeated) page.rowEnd += (first ?? second)?.num_values ?? 0;
-    else for (const level of this.#decode(page).repetitionLevels!) if (level === 0) page.rowEnd++;
+    else for (const level of this.#decoded.memo(page).repetitionLevels!) if (level === 0) page.rowEnd++;
     if (!(page.rowEnd >= rowStart)) throw new Error('a page has no count of its values');
     this.#pages.push(page);
   }
@@ -137,14 +138,6 @@ export class Chunk {
       if (most === MAX_HEADER_BYTES) throw new Error(DAMAGED_HEADER, { cause: error });
       return this.#nextHeader(MAX_HEADER_BYTES);
     }
-  }
-
-  #decode(page: Page): Decoded {
-    const decoded = this.#decoded.get(page) ?? this.#readPage(page);
-    this.#decoded.delete(page);
-    this.#decoded.set(page, decoded);
-    if (this.#decoded.size > KEPT_PAGES) this.#decoded.delete(this.#decoded.keys().next().value!);
-    return decoded;
   }
 
   #readPage({ header, position }: Page): Decoded {
