@@ -1,5 +1,5 @@
-import type { Link } from './cycles.js';
 import { cycles } from './cycles.js';
+import { linksOf } from './links.js';
 import { BACKEND_KEYS } from './model-schema.js';
 import type { Path } from './paths.js';
 import { entriesAt, valueAt } from './paths.js';
@@ -29,7 +29,7 @@ export function checkReferences(config: unknown): Problem[] {
   for (const name of models) {
     const at = ['models', name];
     check('backend', [...at, 'backend']);
-    for (const [path, target] of linksOf(config, name)) check('model', path, target, path.at(-2) === 'split');
+    for (const [path, target] of linksOf(config, at)) check('model', path, target, path.at(-2) === 'split');
     if (KINDS.filter((kind) => has(...at, kind)).length !== 1) {
       const message = 'a model needs exactly one of "backend", "split" and "pipeline"';
       problems.push({ path: at, atKey: true, message });
@@ -60,7 +60,7 @@ export function checkReferences(config: unknown): Problem[] {
     ...problems,
     ...repeats(config, ['mounts'], ['path', 'port']),
     ...repeats(config, ['auth', 'keys'], ['key']),
-    ...cycles(models, (name) => linksOf(config, name)),
+    ...cycles(models, (name) => linksOf(config, ['models', name])),
   ];
 }
 
@@ -72,24 +72,4 @@ function repeats(config: unknown, list: Path, keys: readonly string[]): Problem[
     const first = identities.indexOf(identity);
     return first < at ? [{ path: [...list, at], message: `has the same ${keys.join(' and ')} as entry ${first}` }] : [];
   });
-}
-
-/** The other models that a model's calls may reach. A call must never come back to one that it has passed. */
-function linksOf(config: unknown, name: string): Link[] {
-  const at = ['models', name];
-  const below = (...path: Path): Path[] => entriesAt(config, [...at, ...path]).map(([key]) => [...at, ...path, key]);
-  const named = [
-    [...at, 'fallback'],
-    [...at, 'shadow', 'model'],
-    [...at, 'monitor', 'model'],
-    ...below('versions'),
-    ...below('pipeline', 'steps').map((step) => [...step, 'model']),
-  ];
-  return [
-    ...below('split').map((path): Link => [path, String(path.at(-1))]),
-    ...named.flatMap((path): Link[] => {
-      const target = valueAt(config, path);
-      return typeof target === 'string' || typeof target === 'number' ? [[path, String(target)]] : [];
-    }),
-  ];
 }

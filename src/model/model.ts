@@ -33,23 +33,3 @@ export interface Model extends Omit<ModelCore, 'control'>, ServedModel {
   /** For when it has no more requests: finishes its records. */
   close(): Promise<void>;
 }
-
-/** The other models that a model's calls may reach. */
-export function dependenciesOf({
-  split = {},
-  versions = {},
-  pipeline,
-  fallback,
-  shadow,
-  monitor,
-}: ModelSettings): string[] {
-  const steps = Object.values(pipeline?.steps ?? {}).map(({ model }) => model);
-  return [
-    Object.keys(split),
-    Object.values(versions),
-    steps,
-    fallback ?? [],
-    shadow?.model ?? [],
-    monitor?.model ?? [],
-  ].flat();
-}

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from '../backends/environment.js';
 import type { Upstream } from '../backends/upstream.js';
+import { dependenciesOf } from '../config/links.js';
 import type { ModelSettings } from '../config/model-schema.js';
 import type { ControlOrder } from '../core/catalog.js';
 import { GatewayError, toGatewayError } from '../core/errors.js';
@@ -38,16 +40,13 @@ import { fallback } from './layers/fallback.js';
 import { split } from './layers/split.js';
 import { withVersions } from './layers/versions.js';
 import type { Model, ModelCore } from './model.js';
-import { dependenciesOf } from './model.js';
 import { batchObserver, cacheCounter, fallbackCounter, timed } from './observers.js';
 import { pipelineOf } from './pipeline/index.js';
 import { choresOf } from './records/chores.js';
+import { type Entry, Records } from './records/index.js';
 import { textModel } from './text/index.js';
 
 // A request's path through a model, from top to bottom.
-
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Entry, Records } from './records/index.js';
 
 const NO_CONTROL = new GatewayError('forbidden', 'loading and unloading need a V2 backend with `modelControl: true`');
 

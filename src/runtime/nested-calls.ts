@@ -1,10 +1,10 @@
+import { dependenciesOf } from '../config/links.js';
 import { isFloat } from '../core/datatype.js';
 import { GatewayError, quote, toGatewayError } from '../core/errors.js';
 import { ownRequest } from '../core/inference.js';
 import type { Context } from '../core/service.js';
 import { nestedContext } from '../core/service.js';
 import type { Tensor } from '../core/tensor.js';
-import { dependenciesOf } from '../model/model.js';
 import type { Deployment } from './deployment.js';
 
 /** Serves the calls that local backends make of other models, and refuses those that would wait for themselves. */
