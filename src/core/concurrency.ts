@@ -23,13 +23,24 @@ export async function mapLimited<Item, Result>(
   return results;
 }
 
-/** Does the work on the first call, and gives every call its outcome. */
-export function lazily<Result>(work: () => Result | Promise<Result>): () => Promise<Result> {
-  let result: Promise<Result> | undefined;
+/** Does the work on the first call, and gives every call its outcome. A failure is always a rejection. */
+export function lazily<Result>(work: () => Soon<Result>): () => Soon<Result> {
+  let result: Soon<Result> | undefined;
   return () => {
-    result ??= (async () => work())();
+    try {
+      result ??= work();
+    } catch (error) {
+      result = Promise.reject(error);
+    }
     return result;
   };
+}
+
+/** A result that is seldom waited for. Each promise on a request's path is some 1% of a small request's cost. */
+export type Soon<Result> = Result | Promise<Result>;
+
+export function andThen<Value, Result>(value: Soon<Value>, next: (value: Value) => Soon<Result>): Soon<Result> {
+  return value instanceof Promise ? value.then(next) : next(value);
 }
 
 /** Lets `width` tasks run at once. The others wait in order, unless they are called off first. */

@@ -1,3 +1,4 @@
+import type { Soon } from './concurrency.js';
 import { JsonNumber, type JsonObject } from './json.js';
 import type { HttpHeaders, HttpMessage, HttpReply, HttpRequest } from './message.js';
 import type { Selector, Signature } from './signature.js';
@@ -70,7 +71,7 @@ export interface UnboundRequest extends Omit<Selector, 'signatureName'> {
   /** Bytes held in memory on its behalf. */
   readonly size: number;
   /** Parses on the first call. */
-  payload(): Promise<Payload>;
+  payload(): Soon<Payload>;
 }
 
 /** A call that is bound to a model and ready for its backend. */
@@ -138,7 +139,7 @@ export function sequenceOf({ parameters, session }: Pick<InferRequest, 'paramete
 export async function sequenceIn(unbound: UnboundRequest): Promise<string | undefined> {
   if (unbound.session !== undefined) return unbound.session;
   if (unbound.message && !unbound.message.body.includes('sequence_id')) return undefined;
-  return unbound.payload().then(sequenceOf, () => undefined);
+  return Promise.resolve(unbound.payload()).then(sequenceOf, () => undefined);
 }
 
 /** A stateful call is never batched, cached, retried, shadowed or sent to a fallback. */
@@ -156,5 +157,5 @@ export const OWN_PROTOCOL = 'gateway';
 /** A call that the gateway makes itself, with tensors that it already has. */
 export function ownRequest(payload: Payload, { version, label }: Selector = {}, session?: string): UnboundRequest {
   const size = totalSize(payload.inputs);
-  return { protocol: OWN_PROTOCOL, operation: 'predict', version, label, session, size, payload: async () => payload };
+  return { protocol: OWN_PROTOCOL, operation: 'predict', version, label, session, size, payload: () => payload };
 }

@@ -1,4 +1,4 @@
-import { LRUCache } from 'lru-cache';
+import { Recent } from '../core/recent.js';
 
 /** Which axes of an output have been as long as some size of the request, such as its rows, in every call so far. */
 export interface Axes {
@@ -10,16 +10,11 @@ export interface Axes {
 
 /** A length that happens to match proves nothing. Calls of different sizes do, and one mismatch disproves an axis. */
 export class AxisProof {
-  readonly #seen = new LRUCache<string, { candidates: number[]; settled: boolean; readonly size: number }>({
-    max: 1024,
-  });
+  readonly #seen = new Recent<{ candidates: number[]; settled: boolean; readonly size: number }>(1024);
 
   observe(key: string, size: number, shape: readonly number[]): Axes {
-    let axes = this.#seen.get(key);
-    if (!axes) {
-      axes = { candidates: [...shape.keys()], settled: false, size };
-      this.#seen.set(key, axes);
-    }
+    const axes =
+      this.#seen.get(key) ?? this.#seen.set(key, { candidates: [...shape.keys()], settled: false as boolean, size });
     if (axes.candidates.some((axis) => shape[axis] !== size)) {
       axes.candidates = axes.candidates.filter((axis) => shape[axis] === size);
     }

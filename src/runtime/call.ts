@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Environment } from '../backends/environment.js';
 import { suggest } from '../config/problems.js';
 import { Cancellation, GONE } from '../core/cancellation.js';
@@ -9,9 +8,11 @@ import type { Intake } from '../core/memory/intake.js';
 import { requestIntake } from '../core/memory/intake.js';
 import type { HeaderLookup, HttpHeaders, HttpReply } from '../core/message.js';
 import { afterStream } from '../core/message.js';
+import { newRequestId } from '../core/request-id.js';
 import type { Trace } from '../core/service.js';
 import { NOT_FORWARDED } from '../core/service.js';
 import type { Model } from '../model/model.js';
+import { serverTiming } from '../telemetry/server-timing.js';
 import { type RequestOutcome, traceContextOf } from '../telemetry/tracer.js';
 import { type Caller, STRANGER } from './access.js';
 import type { Deployment } from './deployment.js';
@@ -61,6 +62,7 @@ export class Call {
   readonly trace: Trace;
   readonly #startedAt: number;
   #failure: GatewayError | undefined;
+  #intake: Intake | undefined;
   #isCharged = false;
   #caller: Caller = STRANGER;
   #target: Target | undefined;
@@ -74,7 +76,7 @@ export class Call {
     const id = header('x-request-id');
     const { traceparent, tracestate } = traceContextOf(header);
     this.trace = {
-      requestId: id !== undefined && /^[!-~]{1,128}$/.test(id) ? id : randomUUID(),
+      requestId: id !== undefined && /^[!-~]{1,128}$/.test(id) ? id : newRequestId(),
       traceparent,
       tracestate,
     };
@@ -153,7 +155,8 @@ export class Call {
 
   /** The terms for its body, and for what that expands to. */
   get intake(): Intake {
-    return requestIntake(this.memory, this.deployment.settings.server.maxBodySize);
+    this.#intake ??= requestIntake(this.memory, this.deployment.settings.server.maxBodySize);
+    return this.#intake;
   }
 
   models(): Model[] {
@@ -209,18 +212,14 @@ export class Call {
 
   /** What the gateway adds to every answer. */
   #replyHeaders(failure: GatewayError | undefined): Record<string, string> {
-    const { requestId, servedBy, cache, queueMs, backendMs, steps } = this.trace;
+    const { requestId, servedBy, cache } = this.trace;
     const headers: Record<string, string> = { 'x-request-id': requestId };
     if (failure?.retryAfterSeconds !== undefined) headers['retry-after'] = String(failure.retryAfterSeconds);
     if (failure?.code === 'unauthenticated') headers['www-authenticate'] = 'Bearer';
     if (!this.#target) return headers;
     if (servedBy !== undefined) headers['x-tensorgate-model'] = encodeURIComponent(servedBy);
     if (cache !== undefined) headers['x-tensorgate-cache'] = cache;
-    headers['server-timing'] =
-      (queueMs === undefined ? '' : `queue;dur=${rounded(queueMs)}, `) +
-      (backendMs === undefined ? '' : `backend;dur=${rounded(backendMs)}, `) +
-      (steps?.map(({ name, ms }) => `step-${name};dur=${rounded(ms)}, `).join('') ?? '') +
-      `total;dur=${rounded(this.env.clock.now() - this.#startedAt)}`;
+    headers['server-timing'] = serverTiming(this.trace, this.env.clock.now() - this.#startedAt);
     return headers;
   }
 
@@ -262,7 +261,7 @@ export class Call {
           ...target,
           status,
           error: error?.code,
-          ms: rounded(ms),
+          ms: Math.round(ms * 100) / 100,
           servedBy,
           identity,
           cache,
@@ -273,10 +272,6 @@ export class Call {
       );
     }
   }
-}
-
-function rounded(ms: number): number {
-  return Math.round(ms * 100) / 100;
 }
 
 function framesOf(cause: unknown): string[] {

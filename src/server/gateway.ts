@@ -4,6 +4,7 @@ import { ConfigError } from '../config/problems.js';
 import type { Settings } from '../config/schema.js';
 import { messageOf } from '../core/errors.js';
 import { Runtime, type RuntimeOptions } from '../runtime/runtime.js';
+import { exposition, type Scrape } from '../telemetry/timings.js';
 import type { GrpcListener } from './grpc/listener.js';
 import type { SiteOptions } from './http/app.js';
 import { createSite, type Site } from './http/app.js';
@@ -22,7 +23,7 @@ export interface Addresses {
 
 export interface ServerOptions extends RuntimeOptions {
   /** Replaces the text of `/metrics`, where several processes have to be added up. */
-  readonly scrape?: () => Promise<string>;
+  readonly scrape?: Scrape;
 }
 
 /** A runtime with its HTTP app and its listeners. */
@@ -37,11 +38,11 @@ export class GatewayServer {
 
   private constructor(
     readonly runtime: Runtime,
-    { scrape }: ServerOptions,
+    { scrape = (withTimings) => exposition(runtime.env.metrics.registry, withTimings) }: ServerOptions,
   ) {
     this.#started = runtime.deployment.settings;
     this.#large = new LargeRequests(runtime.env);
-    this.#options = { scrape: scrape ?? (() => runtime.env.metrics.registry.metrics()), offload: this.#large.offload };
+    this.#options = { scrape, offload: this.#large.offload };
     this.#site = createSite(runtime, this.#options);
   }
 

@@ -1,4 +1,4 @@
-export type Labels<Label extends string> = Readonly<Record<Label, string>>;
+import { Labelled, type Labels } from './series.js';
 
 interface Value {
   readonly metricName: string;
@@ -11,10 +11,7 @@ class Series {
   readonly counts: Float64Array;
   sum = 0;
 
-  constructor(
-    readonly labels: Readonly<Record<string, string>>,
-    private readonly buckets: readonly number[],
-  ) {
+  constructor(private readonly buckets: readonly number[]) {
     this.counts = new Float64Array(buckets.length + 1);
   }
 
@@ -26,27 +23,16 @@ class Series {
   }
 }
 
-/**
- * A histogram for prom-client's registry. Its own checks and hashes the labels at every observation, which came to
- * a twentieth of a small request's cost.
- */
-export class Histogram<Label extends string = string> {
+export class Histogram<Label extends string = string> extends Labelled<Label, Series> {
   readonly type = 'histogram';
-  readonly aggregator = 'sum';
-  readonly #series = new Map<string, Series>();
 
   constructor(
-    readonly name: string,
-    readonly help: string,
+    name: string,
+    help: string,
     private readonly buckets: readonly number[],
-    private readonly labelNames: readonly Label[],
-  ) {}
-
-  /** The labels are names of models and protocols, which hold no colon. */
-  labels(labels: Labels<Label>): Pick<Series, 'observe' | 'counts'> {
-    const key = this.labelNames.reduce((text, name) => `${text}:${labels[name]}`, '');
-    if (!this.#series.has(key)) this.#series.set(key, new Series({ ...labels }, this.buckets));
-    return this.#series.get(key)!;
+    labelNames: readonly Label[],
+  ) {
+    super(name, help, labelNames);
   }
 
   observe(labels: Labels<Label>, value: number): void {
@@ -55,7 +41,7 @@ export class Histogram<Label extends string = string> {
 
   async get() {
     const { name, help, type, aggregator } = this;
-    const values = [...this.#series.values()].flatMap(({ labels, counts, sum }): Value[] => {
+    const values = this.all.flatMap(([labels, { counts, sum }]): Value[] => {
       let count = 0;
       const buckets = Array.from(counts, (own, at) => {
         count += own;
@@ -69,5 +55,9 @@ export class Histogram<Label extends string = string> {
       ];
     });
     return { name, help, type, aggregator, values };
+  }
+
+  protected blank(): Series {
+    return new Series(this.buckets);
   }
 }

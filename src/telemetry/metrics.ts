@@ -1,4 +1,5 @@
-import { Counter, Gauge, Registry } from 'prom-client';
+import { Gauge, Registry } from 'prom-client';
+import { Counter } from './counter.js';
 import { Histogram } from './histogram.js';
 import { Totals } from './statistics.js';
 import { Timings } from './timings.js';
@@ -157,7 +158,9 @@ export class Metrics {
   }
 
   #counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
-    return new Counter({ name: `tensorgate_${name}`, help, labelNames, registers: [this.registry] });
+    const counter = new Counter(`tensorgate_${name}`, help, labelNames);
+    this.registry.registerMetric(counter as never);
+    return counter;
   }
 
   #histogram<Label extends string>(

@@ -1,6 +1,6 @@
-import type { Counter } from 'prom-client';
 import type { Statistics, Tally } from '../core/catalog.js';
 import type { Trace } from '../core/service.js';
+import type { Counter } from './counter.js';
 import type { Histogram } from './histogram.js';
 
 function blank() {
@@ -23,8 +23,7 @@ export class Totals {
   ) {}
 
   record(model: string, status: number, ms: number, { queueMs, backendMs, cache }: Trace): void {
-    if (!this.#models.has(model)) this.#models.set(model, blank());
-    const totals = this.#models.get(model)!;
+    const totals = this.#models.get(model) ?? this.#models.set(model, blank()).get(model)!;
     totals.lastAt = Date.now();
     add(status < 400 ? totals.success : totals.fail, ms);
     if (status >= 400) return;
@@ -34,11 +33,10 @@ export class Totals {
   }
 
   async of(model: string): Promise<Statistics> {
-    const { values } = await this.backendRows.get();
     return {
       ...(this.#models.get(model) ?? blank()),
       backendCalls: this.backendSeconds.labels({ model }).counts.reduce((sum, count) => sum + count, 0),
-      backendRows: values.find(({ labels }) => labels.model === model)?.value ?? 0,
+      backendRows: this.backendRows.labels({ model }).value ?? 0,
     };
   }
 }

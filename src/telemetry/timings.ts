@@ -1,7 +1,11 @@
+import type { Registry } from 'prom-client';
+
 /** Bins to a factor of ten, so that a time is known within some 1%. */
 const STEPS = 100;
 const NAME = 'console_timings';
-const LINE = new RegExp(`^(# \\w+ )?${NAME}[ {].*\n`, 'gm');
+
+/** Gives the text of the metrics. Only the console asks for the timings. */
+export type Scrape = (withTimings: boolean) => Promise<string>;
 
 /**
  * Calls by their time, for the console, which the histograms' few buckets would mislead. It is a metric so that workers
@@ -43,6 +47,7 @@ export class Timings {
   }
 }
 
-export function withoutTimings(exposition: string): string {
-  return exposition.replace(LINE, '');
+export async function exposition(registry: Registry, withTimings: boolean): Promise<string> {
+  const shown = registry.getMetricsAsArray().filter(({ name }) => withTimings || name !== NAME);
+  return `${(await Promise.all(shown.map(({ name }) => registry.getSingleMetricAsString(name)))).join('\n\n')}\n`;
 }

@@ -60,10 +60,11 @@ export class HttpClient {
   #exchange(request: OutgoingRequest, cancellation: Cancellation, own?: Dispatcher): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       if (cancellation.reason) throw cancellation.reason;
-      const collector = new ReplyCollector(request, resolve, reject);
-      cancellation.onCancel((reason) => collector.abort(reason));
       const { method, path, headers, body, model } = request;
-      this.#laneOf(model).enter((pool, done) => {
+      const lane = this.#laneOf(model);
+      const collector = new ReplyCollector(request, (reply) => lane.deliver(() => resolve(reply)), reject);
+      cancellation.onCancel((reason) => collector.abort(reason));
+      lane.enter((pool, done) => {
         collector.onDone = done;
         // undici takes any iterable as a body, though its types do not say so.
         (own ?? pool).dispatch({ method, path: this.#prefix + path, headers, body: body as Buffer }, collector);
@@ -138,9 +139,9 @@ class ReplyCollector implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     const body = this.#body?.finish() ?? NO_BODY;
-    this.#pieces?.push(null);
     this.#release();
-    this.resolve({ status: this.#status, headers: this.#headers, body });
+    if (this.#pieces) this.#pieces.push(null);
+    else this.resolve({ status: this.#status, headers: this.#headers, body });
   }
 
   onResponseError(_: unknown, cause: Error & { code?: string }): void {

@@ -4,10 +4,14 @@ import type { Cancellation } from '../../core/cancellation.js';
 /** Starts a call on a pool, and calls `done` once the pool is through with it. */
 type Start = (pool: Dispatcher, done: () => void) => void;
 
+/** With more calls under way than this, several replies are likely to be read in one turn of the event loop. */
+const FEW_CALLS = 8;
+
 /** A pool of connections with a queue of its own. In undici's, a call that was called off would stay, body and all. */
 export class Lane {
   readonly #pool: Pool;
   readonly #waiting = new Set<Start>();
+  readonly #deliveries: (() => void)[] = [];
   #running = 0;
   #onEmpty: (() => void) | undefined;
 
@@ -29,6 +33,19 @@ export class Lane {
       cancellation.onCancel(() => this.#waiting.delete(start));
     }
   }
+
+  /**
+   * Under load, the replies of one turn go up together, and so are written to their callers together. Most of a small
+   * write's cost is waking its reader, who is then still awake for the next.
+   */
+  deliver(delivery: () => void): void {
+    if (this.#running <= FEW_CALLS) delivery();
+    else if (this.#deliveries.push(delivery) === 1) setImmediate(this.#deliverAll);
+  }
+
+  readonly #deliverAll = (): void => {
+    for (const delivery of this.#deliveries.splice(0)) delivery();
+  };
 
   /** Lets every call finish first, the waiting ones too. */
   async close(): Promise<void> {

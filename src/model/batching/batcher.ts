@@ -1,6 +1,6 @@
-import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../core/clock.js';
 import type { InferRequest, InferResponse } from '../../core/inference.js';
+import { Recent } from '../../core/recent.js';
 import type { BoundLayer, Context, Service } from '../../core/service.js';
 import { needing } from '../../core/service.js';
 import { totalSize } from '../../core/tensor.js';
@@ -28,12 +28,11 @@ export interface BatcherOptions extends CallLimits {
 
 /** Owns the queue and the timer. The policy says when to send, and the runner sees each batch through. */
 export class Batcher {
-  readonly #groups = new LRUCache<string, Group>({ max: MAX_KEYS });
+  readonly #groups = new Recent<Group>(MAX_KEYS);
   /** The groups that have members. */
   readonly #waiting = new Set<Group>();
 
   readonly #rowsSeen = new RowsSeen();
-  #latest: { readonly key: string; readonly group: Group } | undefined;
   #queuedSize = 0;
   #callsInFlight = 0;
   #sizeInFlight = 0;
@@ -97,15 +96,7 @@ export class Batcher {
 
   #groupOf(request: InferRequest, context: Context): Group {
     const key = batchKey(request, context);
-    // Most models see one kind of call, and a lookup that keeps the order of use is dear.
-    if (key === this.#latest?.key) return this.#latest.group;
-    let group = this.#groups.get(key);
-    if (!group) {
-      group = new Group(this.#rowsSeen);
-      this.#groups.set(key, group);
-    }
-    this.#latest = { key, group };
-    return group;
+    return this.#groups.get(key) ?? this.#groups.set(key, new Group(this.#rowsSeen));
   }
 
   #left(group: Group, size: number): void {

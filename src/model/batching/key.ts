@@ -28,6 +28,8 @@ export function rowsOf(request: InferRequest): number | undefined {
 
 /** The number of rows, whether or not they may be merged or cut. */
 export function rowCountOf(request: InferRequest): number | undefined {
+  const [first, second] = request.inputs;
+  if (first && !second) return isRowInput(request, 0, first) ? first.shape[0] : undefined;
   return commonRows(request.inputs.filter((tensor, index) => isRowInput(request, index, tensor)));
 }
 
@@ -38,7 +40,12 @@ function isDocument({ mediaType }: Tensor): boolean {
 /** Everything about a call that its backend can see, except its tensors' data and its ids. */
 export function callKey(request: InferRequest, { forwarded }: Context): string {
   const { operation, version, label, signatureName, table, form, named, parameters, outputs, extras, index } = request;
-  let key = `${operation} ${table} ${form} ${named} ${index !== undefined} ${request.likeness}`;
+  // Each piece of a key costs, so what is absent adds none.
+  let key = form === undefined ? operation : `${operation} ${form}`;
+  if (table !== undefined) key += ` table ${table}`;
+  if (named !== undefined) key += ` named ${named}`;
+  if (index !== undefined) key += ' indexed';
+  if (request.likeness !== undefined) key += ` like ${request.likeness}`;
   if ((version ?? label ?? signatureName ?? parameters ?? outputs ?? extras) !== undefined) {
     const wanted = outputs?.map((output) => [output.name, output.parameters ?? null]);
     key += jsonText({ version, label, signatureName, parameters, wanted, extras });
@@ -49,8 +56,10 @@ export function callKey(request: InferRequest, { forwarded }: Context): string {
 
 /** A tensor less its data and its shape. Whether it has nulls counts, since they change the type that pandas infers. */
 export function tensorKey({ name, datatype, mediaType, parameters, nulls }: Tensor): string {
-  const notes = mediaType === undefined && !parameters ? '' : jsonText({ mediaType, parameters });
-  return `|${name.length} ${name} ${datatype} ${nulls !== undefined} ${notes}`;
+  const key = `|${name.length} ${name} ${datatype}`;
+  return (mediaType ?? parameters ?? nulls) === undefined
+    ? key
+    : key + jsonText({ mediaType, parameters, hasNulls: nulls !== undefined });
 }
 
 /** Requests may share a backend call exactly when their keys are equal. */

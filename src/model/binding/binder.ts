@@ -1,5 +1,6 @@
 import type { Payer } from '../../codecs/image.js';
 import type { ModelSettings } from '../../config/model-schema.js';
+import { andThen, type Soon } from '../../core/concurrency.js';
 import { isFloat } from '../../core/datatype.js';
 import { badRequest, GatewayError, quote, quoteAll } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload, RequestedOutput, UnboundRequest } from '../../core/inference.js';
@@ -13,7 +14,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { dialectNamed } from '../../protocols/derived.js';
 import type { CallerTraits } from '../../protocols/descriptor.js';
 import { rowCountOf } from '../batching/key.js';
-import { bindInputs } from './inputs.js';
+import { type BoundInputs, bindInputs } from './inputs.js';
 import { bindOutputs, selectOutputs, unknownOutput, withPlainCells } from './outputs.js';
 import { classify, labelMaps, type Ranking } from './ranking.js';
 
@@ -28,26 +29,30 @@ export class Binder {
   ) {}
 
   /** With `asSent`, the tensors of a caller of the backend's own protocol are not fitted to the signature. */
-  async request(
+  request(
     unbound: UnboundRequest,
     payload: Payload,
     known: Signature,
     payer?: Payer,
     asSent = false,
-  ): Promise<InferRequest> {
-    const { traits, settings } = this;
-    const { sendAs, image, audio } = settings;
+  ): Soon<InferRequest> {
+    const { traits } = this;
+    const { sendAs, image, audio } = this.settings;
     const native = unbound.protocol === traits.protocol;
     const signature = asSent ? { ...known, inputs: [] } : known;
-    const { inputs, table, item } = await bindInputs(payload, {
-      signature,
-      traits,
-      native,
-      sendAs,
-      image,
-      audio,
-      payer,
-    });
+    const bound = bindInputs(payload, { signature, traits, native, sendAs, image, audio, payer });
+    return andThen(bound, (inputs) => this.#requestWith(inputs, unbound, payload, signature));
+  }
+
+  #requestWith(
+    { inputs, table, item }: BoundInputs,
+    unbound: UnboundRequest,
+    payload: Payload,
+    signature: Signature,
+  ): InferRequest {
+    const { traits, settings } = this;
+    const { sendAs } = settings;
+    const native = unbound.protocol === traits.protocol;
     // With no signature the model sees the caller's own layout, so that is kept.
     const keepsForm = native && signature.inputs.length === 0;
     const keepsName = native && inputs.length === 1 && inputs[0]!.name === payload.inputs[0]?.name;
@@ -70,7 +75,6 @@ export class Binder {
       index: native ? payload.index : undefined,
       extras: native ? payload.extras : undefined,
       maxRows: signature.maxRows,
-
       formIsGuess: false,
       likeness: undefined,
     };

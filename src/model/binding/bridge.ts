@@ -1,8 +1,10 @@
 import type { ModelSettings } from '../../config/model-schema.js';
+import { andThen, type Soon } from '../../core/concurrency.js';
 import { isVerdict } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
 import type { Context, Service } from '../../core/service.js';
+import type { Signature } from '../../core/signature.js';
 import { Binder } from './binder.js';
 import type { Ranking } from './ranking.js';
 import { RowLayout } from './rows.js';
@@ -31,24 +33,31 @@ export class Bridge {
   }
 
   readonly call: Service<UnboundRequest> = async (unbound, context) => {
-    const payload = await unbound.payload();
-    return this.send(unbound, payload, await this.bind(unbound, payload, context), context);
+    const decoding = unbound.payload();
+    const payload = decoding instanceof Promise ? await decoding : decoding;
+    const binding = this.bind(unbound, payload, context);
+    const request = binding instanceof Promise ? await binding : binding;
+    return this.#answer(unbound, payload, request, await this.next(request, context), context);
   };
 
-  async bind(unbound: UnboundRequest, payload: Payload, context: Context): Promise<InferRequest> {
+  bind(unbound: UnboundRequest, payload: Payload, context: Context): Soon<InferRequest> {
     const { signatures } = this.options;
     const { version, label } = unbound;
     const selector = selectorOf({ version, label, signatureName: payload.signatureName }, this.options);
-    const known = signatures.get(selector);
-    const signature = known instanceof Promise ? await known : known;
-    try {
-      return await this.binder.request(unbound, payload, signature, context);
-    } catch (error) {
-      if (!isVerdict(error)) throw error;
-      const fresh = await signatures.refresh(selector);
+    const bindTo = (signature: Signature) => this.binder.request(unbound, payload, signature, context);
+    const onceMore = async (error: unknown): Promise<InferRequest> => {
+      const fresh = isVerdict(error) && (await signatures.refresh(selector));
       if (!fresh) throw error;
-      return this.binder.request(unbound, payload, fresh, context);
-    }
+      return bindTo(fresh);
+    };
+    return andThen(signatures.get(selector), (signature) => {
+      try {
+        const request = bindTo(signature);
+        return request instanceof Promise ? request.catch(onceMore) : request;
+      } catch (error) {
+        return onceMore(error);
+      }
+    });
   }
 
   async send(
@@ -57,7 +66,16 @@ export class Bridge {
     request: InferRequest,
     context: Context,
   ): Promise<InferResponse> {
-    const response = await this.next(request, context);
+    return this.#answer(unbound, payload, request, await this.next(request, context), context);
+  }
+
+  #answer(
+    unbound: UnboundRequest,
+    payload: Payload,
+    request: InferRequest,
+    response: InferResponse,
+    context: Context,
+  ): Soon<InferResponse> {
     const native = unbound.protocol === this.options.traits.protocol;
     const answerTo = (asked: InferRequest, reply: InferResponse) =>
       this.binder.reply(unbound, payload, asked, asked.relay && reply.read ? reply.read() : reply);

@@ -3,6 +3,7 @@ import { toJsonRows } from '../../codecs/json/from-tensor.js';
 import { parseRows } from '../../codecs/json/json-rows.js';
 import { layoutOf } from '../../codecs/json/layout.js';
 import { cast } from '../../core/cast.js';
+import type { Soon } from '../../core/concurrency.js';
 import { isFloat } from '../../core/datatype.js';
 import { attempt, badRequest } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
@@ -27,7 +28,7 @@ export interface InputRules extends FileRules {
 export type BoundInputs = Pick<Payload, 'inputs' | 'table' | 'item'>;
 
 /** Gives the tensors the names, datatypes and ranks that the model declares, or refuses with the mend. */
-export async function bindInputs(payload: Payload, rules: InputRules): Promise<BoundInputs> {
+export function bindInputs(payload: Payload, rules: InputRules): Soon<BoundInputs> {
   const { signature, native } = rules;
   const hasCodecs = !native && payload.inputs.some(({ parameters }) => parameters);
   const sent = hasCodecs ? { ...payload, inputs: payload.inputs.map(fromBase64Codec) } : payload;
@@ -38,10 +39,17 @@ export async function bindInputs(payload: Payload, rules: InputRules): Promise<B
     withoutEmptyColumns(withEmptyRows(withGapsFilled(sent, specs), specs), signature),
     signature,
   );
+  return matches.some(isFile)
+    ? decodeFiles(matches, rules).then((typed) => fitted(payload, matches, typed, rules))
+    : fitted(payload, matches, matches, rules);
+}
+
+/** `typed` is `matches` with its files decoded. */
+function fitted(payload: Payload, matches: readonly Match[], typed: readonly Match[], rules: InputRules): BoundInputs {
+  const { signature, native } = rules;
   const sentTable = payload.table !== undefined;
   const table =
     signature.table ?? (sentTable && (matches.length > 1 || (native && payload.inputs.includes(matches[0]![1]))));
-  const typed = matches.some(isFile) ? await decodeFiles(matches, rules) : matches;
   let keptAxis = false;
   const inputs = typed.map(([spec, sentTensor], at) => {
     const named = { ...sentTensor, name: spec.name };

@@ -16,7 +16,7 @@ export function bind(
   layers: readonly (BoundLayer | undefined)[],
   backend: Service,
 ): Service<UnboundRequest> {
-  const { name, settings, traits } = options;
+  const { settings, traits } = options;
   const next = stack(layers, backend);
   const bridge = new Bridge(options, next);
   const native = new NativePath(options, bridge, next, {
@@ -24,17 +24,18 @@ export function bind(
     outputs: OUTPUT_KEYS.some((key) => settings[key]),
     rows: layers.some((layer) => layer?.needs === 'rows'),
   });
-  return async (unbound, context) => {
-    if (
-      unbound.operation === 'relay' &&
-      (unbound.protocol !== traits.protocol || !traits.operations.includes('relay'))
-    ) {
-      const needed = `a backend of type ${unbound.protocol}, which ${quote(name)} does not have`;
-      throw new GatewayError('not_implemented', `this route is passed on untranslated, so it needs ${needed}`);
-    }
-    if (!traits.operations.includes(unbound.operation)) {
-      throw new GatewayError('not_implemented', `the backend of ${quote(name)} has no ${unbound.operation} operation`);
-    }
+  return (unbound, context) => {
+    const refusal = unserved(unbound, options);
+    if (refusal) return Promise.reject(new GatewayError('not_implemented', refusal));
     return unbound.protocol === traits.protocol ? native.call(unbound, context) : bridge.call(unbound, context);
   };
+}
+
+function unserved({ operation, protocol }: UnboundRequest, { name, traits }: BindOptions): string | undefined {
+  const isOffered = traits.operations.includes(operation);
+  if (operation === 'relay' && (protocol !== traits.protocol || !isOffered)) {
+    const needed = `a backend of type ${protocol}, which ${quote(name)} does not have`;
+    return `this route is passed on untranslated, so it needs ${needed}`;
+  }
+  return isOffered ? undefined : `the backend of ${quote(name)} has no ${operation} operation`;
 }

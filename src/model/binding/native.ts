@@ -109,7 +109,7 @@ export class NativePath {
     const carriage = this.#carriageOf(unbound, signature, relays);
     if (carriage) return this.#carry(unbound, carriage, signature, context);
     if (!signature.advisory && signature.inputs.length > 0) return undefined;
-    return unbound.payload().then(
+    return Promise.resolve(unbound.payload()).then(
       (payload) =>
         this.#mended.size > 0 && this.#mended.has(outline(payload))
           ? this.bridge.call(unbound, context)
@@ -147,9 +147,9 @@ export class NativePath {
       return typeof part === 'object' && part.likeness === likeness;
     };
     if (this.needs.outputs) {
-      const payload = await unbound
-        .payload()
-        .catch((error: unknown) => (isVerdict(error) ? undefined : Promise.reject(error)));
+      const payload = await Promise.resolve(unbound.payload()).catch((error: unknown) =>
+        isVerdict(error) ? undefined : Promise.reject(error),
+      );
       if (!payload) return this.#relay(unbound, signature, context);
       const bound = await this.bridge.binder.request(unbound, payload, signature, context, true);
       const carried = {

@@ -1,6 +1,6 @@
 import { nested } from '../../codecs/json/from-tensor.js';
 import { writeJson } from '../../codecs/json/write.js';
-import { mapLimited } from '../../core/concurrency.js';
+import { mapLimited, type Soon } from '../../core/concurrency.js';
 import { badReply, badRequest, ignoreRefusal, quote } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload } from '../../core/inference.js';
 import { moveAxis, repeatRows } from '../../core/rows.js';
@@ -29,18 +29,29 @@ export class RowLayout {
     return answer;
   }
 
-  async arrange(
-    request: InferRequest,
-    answer: InferResponse,
-    byRow: Payload['byRow'],
-    ask: Ask,
-  ): Promise<InferResponse> {
+  arrange(request: InferRequest, answer: InferResponse, byRow: Payload['byRow'], ask: Ask): Soon<InferResponse> {
     const { item } = request;
     const rows = rowCountOf(request) ?? (item ? 1 : 0);
     const { outputs } = answer;
     if (rows === 0 || outputs.every(({ shape }) => shape.length === 0)) return item ? { item, ...answer } : answer;
 
-    let axes = outputs.map((output) => this.#axisOf(output, request, rows));
+    const axes = outputs.map((output) => this.#axisOf(output, request, rows));
+    return !item && axes.every((axis) => axis === 0)
+      ? answer
+      : this.#rearrange(request, answer, rows, axes, byRow, ask);
+  }
+
+  async #rearrange(
+    request: InferRequest,
+    answer: InferResponse,
+    rows: number,
+    known: readonly (RowAxis | undefined)[],
+    byRow: Payload['byRow'],
+    ask: Ask,
+  ): Promise<InferResponse> {
+    const { item } = request;
+    const { outputs } = answer;
+    let axes = known;
     if (axes.includes(undefined)) {
       await this.#prove(request, outputs, rows, ask);
       axes = outputs.map((output) => this.#axisOf(output, request, rows) ?? 'none');
@@ -87,7 +98,9 @@ export class RowLayout {
 }
 
 function keyOf({ operation, version, label, signatureName, inputs }: InferRequest, output: string): string {
-  return `${operation} ${version ?? label} ${signatureName} ${inputs[0]?.shape.length} ${output}`;
+  const isUsual = operation === 'predict' && (version ?? label ?? signatureName) === undefined;
+  const key = `${inputs[0]?.shape.length} ${output}`;
+  return isUsual ? key : `${operation} ${version ?? label} ${signatureName} ${key}`;
 }
 
 function withoutAxis(output: Tensor, axis: RowAxis): Tensor {

@@ -1,7 +1,7 @@
-import { LRUCache } from 'lru-cache';
 import type { ModelSettings } from '../../config/model-schema.js';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError } from '../../core/errors.js';
+import { Recent } from '../../core/recent.js';
 import type { TensorSpec } from '../../core/signature.js';
 import {
   type InputSpec,
@@ -28,7 +28,7 @@ interface Entry {
 
 /** A model's signatures: what its config says, over what its backend says. */
 export class Signatures {
-  readonly #entries = new LRUCache<string, Entry>({ max: 64 });
+  readonly #entries = new Recent<Entry>(64);
   readonly #fetching = new Map<string, Promise<Signature>>();
 
   constructor(
@@ -81,7 +81,7 @@ export class Signatures {
       const isDown = error instanceof GatewayError && error.status >= 500;
       const known = this.#entries.get(key)?.signature;
       if (isDown && known) return keep(known, MIN_AGE_MS);
-      this.#entries.delete(key);
+      this.#entries.set(key, undefined);
       // The config alone serves until the backend is up, and is not kept, so that the next request asks again.
       if (isDown && this.settings.inputs?.length) return mergeSignature(this.settings, NO_SIGNATURE);
       throw error;

@@ -5,15 +5,17 @@ import type { Bounds } from '../bounds.js';
 
 /** Counts a request among those that its model holds, or refuses it at once. */
 export function admission({ admit }: Bounds): Layer<UnboundRequest> {
-  return (next) => async (unbound, context) => {
-    const admitted = admit(unbound.size);
-    const leave = admitted instanceof Promise ? await admitted : admitted;
-    let response: InferResponse | undefined;
+  return (next) => (unbound, context) => {
+    const run = (leave: () => void): Promise<InferResponse> => {
+      const answer = next(unbound, context);
+      answer.then(({ relay }) => afterStream(relay?.stream, leave), leave);
+      return answer;
+    };
     try {
-      response = await next(unbound, context);
-      return response;
-    } finally {
-      afterStream(response?.relay?.stream, leave);
+      const admitted = admit(unbound.size);
+      return admitted instanceof Promise ? admitted.then(run) : run(admitted);
+    } catch (error) {
+      return Promise.reject(error);
     }
   };
 }

@@ -4,7 +4,7 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type HttpHeaders, type HttpReply, lengthOf } from '../../core/message.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { withoutTimings } from '../../telemetry/timings.js';
+import type { Scrape } from '../../telemetry/timings.js';
 import type { Offload } from '../large/task.js';
 import { Ending } from './ending.js';
 import type { HttpInput } from './handler.js';
@@ -25,8 +25,7 @@ export interface Site {
 export interface SiteOptions {
   /** A mount's own port, on which only that mount answers. */
   readonly port?: number;
-  /** The text of `/metrics`. */
-  readonly scrape: () => Promise<string>;
+  readonly scrape: Scrape;
   readonly offload: Offload;
 }
 
@@ -44,8 +43,8 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
     // What the config puts at a path comes before the gateway's own page there.
     app.use((c, next) => (isMounted(new URL(c.req.url).pathname) ? toProtocols(c) : next()));
     const { contentType } = runtime.env.metrics.registry;
-    app.get('/metrics', async (c) => c.body(withoutTimings(await scrape()), 200, { 'content-type': contentType }));
-    addPages(app, runtime, scrape);
+    app.get('/metrics', async (c) => c.body(await scrape(false), 200, { 'content-type': contentType }));
+    addPages(app, runtime, () => scrape(true));
   }
   app.all('*', toProtocols);
   const throughApp = getRequestListener(app.fetch, { overrideGlobalObjects: false });
@@ -54,6 +53,10 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
   const onRequest: RequestListener = (incoming, outgoing) => {
     if (!PROTOCOL_PATH.test(incoming.url!)) return void throughApp(incoming, outgoing);
     const ending = new Ending(incoming, outgoing);
+    const fail = (error: unknown): void => {
+      runtime.env.log.error({ error: (error as Error).name }, 'a reply could not be written');
+      outgoing.destroy();
+    };
     handle({
       method: incoming.method!,
       target: incoming.url!,
@@ -61,12 +64,13 @@ export function createSite(runtime: Runtime, { port, scrape, offload }: SiteOpti
       body: incoming,
       onAbort: ending.listen,
       onDelivered: ending.listen,
-    })
-      .then((reply) => send(reply, outgoing))
-      .catch((error: Error) => {
-        runtime.env.log.error({ error: error.name }, 'a reply could not be written');
-        outgoing.destroy();
-      });
+    }).then((reply) => {
+      try {
+        send(reply, outgoing);
+      } catch (error) {
+        fail(error);
+      }
+    }, fail);
   };
   return { app, onRequest };
 }

@@ -42,15 +42,13 @@ const CUT_SHORT = new GatewayError('cancelled', 'the body did not arrive whole')
 
 function collect(stream: Readable, collector: Collector, cancellation: Cancellation): Promise<Buffer> {
   // The listeners last as long as the connection holds the reply, and must not keep the body that long.
-  let reading: (Deferred<Buffer> & { collector: Collector }) | undefined = Object.assign(deferred<Buffer>(), {
-    collector,
-  });
+  let reading: { collector: Collector; body: Deferred<Buffer> } | undefined = { collector, body: deferred<Buffer>() };
   const fail = (error: unknown): void => {
     reading?.collector.drop();
-    reading?.reject(error);
+    reading?.body.reject(error);
     reading = undefined;
   };
-  const { promise } = reading;
+  const { promise } = reading.body;
   stream.on('data', (chunk: Buffer) => {
     try {
       reading?.collector.add(chunk);
@@ -59,7 +57,7 @@ function collect(stream: Readable, collector: Collector, cancellation: Cancellat
     }
   });
   stream.on('end', () => {
-    reading?.resolve(reading.collector.finish());
+    reading?.body.resolve(reading.collector.finish());
     reading = undefined;
   });
   stream.on('error', () => fail(CUT_SHORT));

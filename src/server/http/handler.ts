@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { LIGHT_BYTES, weigh } from '../../codecs/weight.js';
 import { GONE } from '../../core/cancellation.js';
-import { lazily } from '../../core/concurrency.js';
+import { andThen, lazily, type Soon } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
-import type { InferResponse, Payload } from '../../core/inference.js';
+import type { InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
 import { TooHeavy } from '../../core/memory/budget.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { lookupIntake, roomIn } from '../../core/memory/intake.js';
@@ -33,6 +33,14 @@ export interface HttpInput {
   readonly onDelivered?: Handler<HttpReply>['onDelivered'];
   /** Stands in for the model's answer. */
   readonly answer?: InferResponse;
+}
+
+/** An inference request whose model and protocol are known. */
+interface Asked {
+  readonly model: Model;
+  readonly frontend: Frontend;
+  readonly routed: RoutedMessage;
+  readonly unbound: UnboundRequest;
 }
 
 /** A reply of more numbers than this is written off the main thread. */
@@ -84,16 +92,14 @@ class HttpHandler implements Handler<HttpReply> {
     return route !== undefined && 'answer' in route && route.open === true;
   }
 
-  async answer(call: Call): Promise<HttpReply> {
+  answer(call: Call): Promise<HttpReply> {
     const candidates = this.#candidates;
     if (candidates.length === 0) throw this.#noRoute();
     const { cancellation } = call;
     this.input.onAbort?.(() => cancellation.cancel(GONE));
-    const reply = await ('answer' in candidates[0]!.route
-      ? this.#lookUp(call, candidates)
-      : this.#receive(call, candidates));
-    call.memory.keep(lengthOf(reply));
-    return reply;
+    return 'answer' in candidates[0]!.route
+      ? this.#lookUp(call, candidates).then((reply) => paidFor(reply, call))
+      : this.#receive(call, candidates);
   }
 
   refuse(error: GatewayError): HttpReply {
@@ -160,7 +166,13 @@ class HttpHandler implements Handler<HttpReply> {
         call.memory.allowance = LIGHT_BYTES;
         call.memory.expand(weigh(body));
       }
-      return await this.#infer(call, candidates, this.#message(candidates, body), model);
+      const message = this.#message(candidates, body);
+      const asked = this.#read(call, candidates, message, model ?? (await this.#modelOf(call, candidates, message)));
+      const response = this.input.answer ?? (await call.infer(asked.model, asked.unbound));
+      const reply = response.relay
+        ? finished(response.relay, response, asked)
+        : andThen(asked.unbound.payload(), (payload) => this.#write(call, asked, payload, response));
+      return paidFor(reply instanceof Promise ? await reply : reply, call);
     } catch (error) {
       if (model && !call.isCounted) {
         call.countAgainst(
@@ -168,7 +180,7 @@ class HttpHandler implements Handler<HttpReply> {
           this.#choose(candidates, this.#message(candidates, body.subarray(0, 4096)), model.protocol).dialect.name,
         );
       }
-      if (error instanceof TooHeavy) return this.#elsewhere(call, body, model);
+      if (error instanceof TooHeavy) return paidFor(await this.#elsewhere(call, body, model), call);
       throw error;
     }
   }
@@ -182,49 +194,50 @@ class HttpHandler implements Handler<HttpReply> {
     );
   }
 
-  async #infer(
-    call: Call,
-    candidates: readonly Candidate[],
-    message: HttpRequest,
-    named: Model | undefined,
-  ): Promise<HttpReply> {
-    let model = named;
-    if (!model) {
-      const likely = this.#choose(candidates, message, undefined);
-      model = call.model((await modelInBody(candidates, message, call)) ?? noModel(likely, call));
-    }
+  async #modelOf(call: Call, candidates: readonly Candidate[], message: HttpRequest): Promise<Model> {
+    const likely = this.#choose(candidates, message, undefined);
+    return call.model((await modelInBody(candidates, message, call)) ?? noModel(likely, call));
+  }
+
+  #read(call: Call, candidates: readonly Candidate[], message: HttpRequest, model: Model): Asked {
     const chosen = this.#choose(candidates, message, model.protocol);
     const { dialect, route, label } = chosen;
     call.countAgainst(model, dialect.name);
     const { operation, hostsGuests } = route as InferenceRoute;
     const { name: protocol, http: frontend } = (hostsGuests && guestOf(message, model.protocol)) || dialect;
     const routed: RoutedMessage = { message, operation, model, room: roomIn(call.intake, true) };
-    const payload = lazily(() => frontend.decode(routed));
-    const version = namedVersion(chosen, message);
-    const size = message.body.length;
     const unbound = {
       protocol,
       operation,
-      version,
+      version: namedVersion(chosen, message),
       label,
       message,
       session: sessionOf(dialect.http, message),
       streams: this.offload !== undefined,
-      size,
-      payload,
+      size: message.body.length,
+      payload: lazily(() => frontend.decode(routed)),
     };
-    const response = this.input.answer ?? (await call.infer(model, unbound));
-    let reply = response.relay;
-    if (!reply) {
-      const asked = await payload();
-      if (this.offload && isHeavyToWrite(response, frontend, asked))
-        return this.#elsewhere(call, message.body, model, response);
-      reply = frontend.encode(response, asked, routed);
-    }
-    if (response.headers) reply = { ...reply, headers: { ...response.headers, ...reply.headers } };
-    const acceptEncoding = frontend.compresses && !reply.stream ? message.headers['accept-encoding'] : undefined;
-    return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
+    return { model, frontend, routed, unbound };
   }
+
+  #write(call: Call, asked: Asked, payload: Payload, response: InferResponse): Soon<HttpReply> {
+    const { model, frontend, routed } = asked;
+    return this.offload && isHeavyToWrite(response, frontend, payload)
+      ? this.#elsewhere(call, routed.message.body, model, response)
+      : finished(frontend.encode(response, payload, routed), response, asked);
+  }
+}
+
+/** Adds the backend's headers to a reply, and compresses it. */
+function finished(written: HttpReply, { headers }: InferResponse, { frontend, routed }: Asked): Soon<HttpReply> {
+  const reply = headers ? { ...written, headers: { ...headers, ...written.headers } } : written;
+  const acceptEncoding = frontend.compresses && !reply.stream ? routed.message.headers['accept-encoding'] : undefined;
+  return acceptEncoding === undefined ? reply : compressed(reply, acceptEncoding);
+}
+
+function paidFor(reply: HttpReply, { memory }: Call): HttpReply {
+  memory.keep(lengthOf(reply));
+  return reply;
 }
 
 /** Only plain numbers cross to another thread for less than it costs to write them. */

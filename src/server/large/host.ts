@@ -1,10 +1,10 @@
-import { Counter } from 'prom-client';
 import type { Environment } from '../../backends/environment.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { GatewayError } from '../../core/errors.js';
 import { Account } from '../../core/memory/budget.js';
 import type { Bounds } from '../../model/bounds.js';
 import type { Deployment } from '../../runtime/deployment.js';
+import { Counter } from '../../telemetry/counter.js';
 import type { Histogram } from '../../telemetry/histogram.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { MainCalls } from './calls.js';

@@ -18,7 +18,7 @@ export type WorkerCalls = {
 export type PrimaryCalls = {
   /** Its first words. A message sent to it any earlier would find no listener. */
   hello(): Promise<void>;
-  scrape(): Promise<string>;
+  scrape(withTimings: boolean): Promise<string>;
 };
 
 type Failure = { readonly message: string; readonly problems?: readonly Problem[] };

@@ -77,7 +77,7 @@ export class Cluster implements Host {
   }
 
   async #startWorker(): Promise<WorkerProcess> {
-    const worker = new WorkerProcess(() => this.#scrape());
+    const worker = new WorkerProcess((withTimings) => this.#scrape(withTimings));
     this.#alive.add(worker);
     void worker.exited.then(() => {
       this.#alive.delete(worker);
@@ -117,13 +117,13 @@ export class Cluster implements Host {
     }
   }
 
-  async #scrape(): Promise<string> {
+  async #scrape(withTimings: boolean): Promise<string> {
     const reports = [...this.#serving].map(async (worker) => {
       const snapshot = await worker.channel.call('snapshot');
       if (this.#alive.has(worker)) this.#totals.record(worker, snapshot);
     });
     await Promise.race([Promise.allSettled(reports), sleep(SNAPSHOT_TIMEOUT_MS)]);
-    return this.#totals.text(await this.metrics.registry.getMetricsAsJSON());
+    return this.#totals.text(await this.metrics.registry.getMetricsAsJSON(), withTimings);
   }
 
   async #endAll(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {

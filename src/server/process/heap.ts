@@ -12,6 +12,8 @@ const SPARE_BYTES = 128 * 2 ** 20;
 const HEADROOM_BYTES = 96 * 2 ** 20;
 
 export function tuneHeap(budget: Budget): void {
+  // Or V8 collects young objects when their space is four fifths full. Each time, it copies every call under way.
+  setFlagsFromString('--no-minor-gc-task');
   const sweep = sweeper(budget);
   const check = (): void => {
     leaveHeadroom(budget);

@@ -1,4 +1,5 @@
 import { AggregatorRegistry, type Registry } from 'prom-client';
+import { exposition } from '../../telemetry/timings.js';
 
 /** One process's metrics at one moment. */
 export type Snapshot = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
@@ -21,7 +22,7 @@ export class Totals<Worker> {
   }
 
   /** The text of `/metrics`. `own` is what the primary itself has counted. */
-  text(own: Snapshot): Promise<string> {
-    return AggregatorRegistry.aggregate([own, ...this.#latest.values(), this.#departed]).metrics();
+  text(own: Snapshot, withTimings: boolean): Promise<string> {
+    return exposition(AggregatorRegistry.aggregate([own, ...this.#latest.values(), this.#departed]), withTimings);
   }
 }

@@ -13,7 +13,7 @@ export class WorkerProcess {
   readonly #worker = fork();
   readonly #greeted: Promise<void>;
 
-  constructor(scrape: () => Promise<string>) {
+  constructor(scrape: PrimaryCalls['scrape']) {
     let greet = (): void => undefined;
     this.#greeted = new Promise((resolve) => {
       greet = resolve;

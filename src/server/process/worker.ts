@@ -9,7 +9,7 @@ let host: Host | undefined;
 
 const primary: Channel<PrimaryCalls, WorkerCalls> = channelTo(cluster.worker!, {
   async start(settings) {
-    host = await startHost(settings, { scrape: () => primary.call('scrape') });
+    host = await startHost(settings, { scrape: (withTimings) => primary.call('scrape', withTimings) });
     return host.addresses;
   },
   announce: () => host!.announce(),
