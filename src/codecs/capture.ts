@@ -3,18 +3,24 @@ import { badRequest, quote } from '../core/errors.js';
 import type { Payload } from '../core/inference.js';
 import type { Json } from '../core/json.js';
 import { JsonNumber } from '../core/json.js';
+import { NO_BODY } from '../core/message.js';
 import type { Tensor } from '../core/tensor.js';
 import { withShape } from '../core/tensor.js';
+import { hundredths } from '../core/units.js';
 import { dig, listAt, objectAt, optional, shapeAt, stringAt } from './json/fields.js';
 import { flat } from './json/from-tensor.js';
 import { readTensor } from './json/read-tensor.js';
 import type { Writable } from './json/write.js';
-import { Writer } from './json/write.js';
+import { Writer, writeJson } from './json/write.js';
 
 // A line of a capture file. It is a stored format: every version that has been released has to stay readable.
 
 const MARK = 'tensorgateCapture';
 const VERSION = 1;
+const OPENING = `{"${MARK}":${VERSION},"id":`;
+/** JSON cells stay text, so that a NaN in one comes back as it was. */
+const DATA = { bytes: 'b64', rowsAsText: true } as const;
+const MAX_KEPT_HEADS = 256;
 const NON_FINITE = ['NaN', 'Infinity', '-Infinity'];
 
 export interface Captured extends Pick<Payload, 'inputs' | 'parameters' | 'table' | 'named' | 'freeForm'> {
@@ -31,49 +37,63 @@ export interface Captured extends Pick<Payload, 'inputs' | 'parameters' | 'table
   readonly outputs: readonly Tensor[] | undefined;
 }
 
-export function writeCaptured(captured: Captured): Buffer {
-  const {
-    id,
-    time,
-    model,
-    servedBy,
-    identity,
-    protocol,
-    status,
-    ms,
-    inputs,
-    outputs,
-    parameters,
-    table,
-    named,
-    freeForm,
-  } = captured;
-  const writer = new Writer('quoted');
-  writer.value({
-    [MARK]: VERSION,
-    id,
-    time: new Date(time).toISOString(),
-    model,
-    servedBy,
-    identity,
-    protocol,
-    status,
-    ms: Math.round(100 * ms) / 100,
-    parameters,
-    table,
-    named,
-    freeForm,
-    inputs: inputs.map(entryOf),
-    outputs: outputs?.map(entryOf),
-  });
-  writer.byte(0x0a);
-  return writer.toBuffer();
+/** Makes a writer of lines. It keeps the text of the fields that one call mostly has in common with the last. */
+export function captureWriter(): (captured: Captured) => Buffer {
+  const [shared, inputHeads, outputHeads] = [new Kept(), [] as Kept[], [] as Kept[]];
+  return (captured) => {
+    const { id, time, model, servedBy, identity, protocol, status, ms, inputs, outputs } = captured;
+    const { parameters, table, named, freeForm } = captured;
+    const writer = new Writer('quoted');
+    writer.ascii(OPENING);
+    writer.string(id);
+    shared.write(writer, [time, model, servedBy, identity, protocol, status], () =>
+      fields({ time: new Date(time).toISOString(), model, servedBy, identity, protocol, status }),
+    );
+    writer.ascii(`,"ms":${hundredths(ms)}`);
+    if ((parameters ?? table ?? named ?? freeForm) !== undefined)
+      writer.raw(fields({ parameters, table, named, freeForm }));
+    writeTensors(writer, ',"inputs":[', inputs, inputHeads);
+    if (outputs) writeTensors(writer, ',"outputs":[', outputs, outputHeads);
+    writer.ascii('}\n');
+    return writer.toBuffer();
+  };
 }
 
-function entryOf(tensor: Tensor): Writable {
-  const { name, datatype, shape, mediaType, parameters } = tensor;
-  // JSON cells stay text, so that a NaN in one comes back as it was.
-  return { name, datatype, shape, mediaType, parameters, data: flat(tensor, { bytes: 'b64', rowsAsText: true }) };
+function writeTensors(writer: Writer, opening: string, tensors: readonly Tensor[], heads: Kept[]): void {
+  writer.ascii(opening);
+  heads.length = Math.min(tensors.length, MAX_KEPT_HEADS);
+  tensors.forEach((tensor, at) => {
+    const { name, datatype, shape, mediaType, parameters } = tensor;
+    const head = heads[at] ?? new Kept();
+    if (at < MAX_KEPT_HEADS) heads[at] = head;
+    writer.ascii(at === 0 ? '{' : ',{');
+    head.write(writer, [name, datatype, mediaType, parameters, ...shape], () =>
+      fields({ name, datatype, shape, mediaType, parameters }).subarray(1),
+    );
+    writer.ascii(',"data":');
+    writer.value(flat(tensor, DATA));
+    writer.ascii('}');
+  });
+  writer.ascii(']');
+}
+
+/** An object's fields, each with a comma before it. */
+function fields(object: Writable): Buffer {
+  return writeJson(object, { nonFinite: 'quoted' }).subarray(0, -1).fill(',', 0, 1);
+}
+
+/** Text that is made anew only when what it is made of has changed. */
+class Kept {
+  #from: readonly unknown[] = [];
+  #text = NO_BODY;
+
+  write(writer: Writer, from: readonly unknown[], make: () => Buffer): void {
+    if (from.length !== this.#from.length || from.some((each, at) => each !== this.#from[at])) {
+      this.#text = make();
+      this.#from = from;
+    }
+    writer.raw(this.#text);
+  }
 }
 
 export function isCaptured(line: Json | undefined): boolean {

@@ -43,6 +43,16 @@ export function andThen<Value, Result>(value: Soon<Value>, next: (value: Value) 
   return value instanceof Promise ? value.then(next) : next(value);
 }
 
+/** A `catch` for work that may or may not wait. */
+export function recovering<Result>(work: () => Soon<Result>, recover: (error: unknown) => Soon<Result>): Soon<Result> {
+  try {
+    const result = work();
+    return result instanceof Promise ? result.catch(recover) : result;
+  } catch (error) {
+    return recover(error);
+  }
+}
+
 /** Lets `width` tasks run at once. The others wait in order, unless they are called off first. */
 export class Turnstile {
   readonly #waiting = new Set<() => void>();

@@ -32,7 +32,7 @@ import { boundsOf } from './bounds.js';
 import type { Face } from './face.js';
 import { folderFacts } from './folder/index.js';
 import { admission } from './layers/admission.js';
-import { afterwards } from './layers/afterwards.js';
+import { Afterwards } from './layers/afterwards.js';
 import { cache } from './layers/cache.js';
 import { deadline } from './layers/deadline.js';
 import { entry } from './layers/entry.js';
@@ -84,11 +84,11 @@ export function assembleModel(name: string, given: ModelSettings, parts: Parts):
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
   const records = parts.main ? undefined : new Records(name, settings, modelOf, env);
   const chores = choresOf(name, settings, () => own.signature(), modelOf, parts.main ?? records!, env);
-  const pending = new Set<Promise<unknown>>();
+  const afterwards = chores.length > 0 ? new Afterwards(chores, env) : undefined;
 
   const layers = [
     // Outermost, since a shadow, a capture and a monitor are about whatever the caller got.
-    chores.length > 0 ? afterwards(chores, pending, env) : undefined,
+    afterwards?.layer,
     // Outside the next two, since a timeout and a full queue are among the things that a fallback is for.
     spare && fallback(spare, fallbackCounter(name, spare.name, env)),
     deadline(settings.timeout, clock),
@@ -118,7 +118,8 @@ export function assembleModel(name: string, given: ModelSettings, parts: Parts):
     identity: upstream?.identity,
     records,
     async close() {
-      if (pending.size > 0) await Promise.race([Promise.all(pending), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
+      const pending = afterwards?.start();
+      if (pending?.size) await Promise.race([Promise.all(pending), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
       await records?.close();
     },
     headers: [...new Set([...core.headers, ...dependenciesOf(settings).flatMap((other) => modelOf(other).headers)])],

@@ -4,6 +4,9 @@ import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
 /** Up to this length, copying byte by byte beats a call into Buffer. */
 const SHORT = 48;
 
+/** Strings come in so many inner forms that looking this up on each, letter by letter, is dearer than the copying. */
+const { charCodeAt } = String.prototype;
+
 /** Short texts are built here and then copied out at their exact size. Absent while a writer has it. */
 let spare: Block | undefined;
 const SPARE_BYTES = 16_384;
@@ -49,26 +52,35 @@ export class Output {
   }
 
   ascii(text: string): void {
-    const bytes = this.reserve(text.length);
+    const { length } = text;
+    const bytes = this.reserve(length);
     const { at } = this;
-    if (text.length > SHORT) bytes.write(text, at, 'latin1');
-    else for (let index = 0; index < text.length; index++) bytes[at + index] = text.charCodeAt(index);
-    this.at = at + text.length;
+    if (length > SHORT) bytes.write(text, at, 'latin1');
+    else for (let index = 0; index < length; index++) bytes[at + index] = charCodeAt.call(text, index);
+    this.at = at + length;
+  }
+
+  /** Appends what is JSON text already. */
+  raw(text: Uint8Array): void {
+    this.reserve(text.length).set(text, this.at);
+    this.at += text.length;
   }
 
   /** Appends text as a JSON string. */
   string(text: string): void {
-    if (text.length <= SHORT && this.#plainString(text)) return;
+    if (this.#plainString(text)) return;
     const json = JSON.stringify(text);
     this.at += this.reserve(Buffer.byteLength(json)).write(json, this.at);
   }
 
   #plainString(text: string): boolean {
-    const bytes = this.reserve(text.length + 2);
+    const { length } = text;
+    if (length > SHORT) return false;
+    const bytes = this.reserve(length + 2);
     let { at } = this;
     bytes[at++] = QUOTE;
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
+    for (let index = 0; index < length; index++) {
+      const code = charCodeAt.call(text, index);
       if (!isPlain(code)) return false;
       bytes[at++] = code;
     }

@@ -208,6 +208,16 @@ export function writeInteger(output: Output, value: number | bigint): void {
 
 /** Writes a finite double so that it reads back as a float. */
 export function writeDouble(output: Output, value: number): void {
+  // What people type has few digits. Of decimals that short, only one reads back as a given double.
+  const size = Math.abs(value);
+  const places = size < 2e3 ? 6 : 2;
+  const scale = TEN_TO[MAX_POWER + places]!;
+  const digits = Math.round(size * scale);
+  if (digits > 0 && digits < 2 ** 31 && digits / scale === size) {
+    if (value < 0) output.byte(MINUS);
+    output.at = writeDecimal(output.reserve(MOST_BYTES), output.at, digits | 0, -places);
+    return;
+  }
   output.ascii(Object.is(value, -0) ? '-0' : String(value));
   if (Number.isInteger(value) && Math.abs(value) < 1e21) output.ascii('.0');
 }

@@ -124,9 +124,11 @@ describe('float spelling', () => {
   });
 
   it('writes doubles with the digits that JavaScript gives them', () => {
-    const data = Float64Array.from(
-      fc.sample(fc.double({ min: -1e25, max: 1e25, noNaN: true }), { seed: 8, numRuns: 5000 }),
-    );
+    const typed = fc.tuple(fc.integer(), fc.integer({ min: -14, max: 2 })).map((parts) => Number(parts.join('e')));
+    const short = fc.tuple(fc.nat(9999), fc.integer({ min: -8, max: 5 })).map((parts) => Number(parts.join('e')));
+    const any = fc.oneof(fc.double({ min: -1e25, max: 1e25, noNaN: true }), typed, short);
+    const edges = [1e-6, 1e-7, 1999.999999, 2000, 2000.001, 21474836.47, 21474836.48, 0.1 + 0.2];
+    const data = Float64Array.from([...fc.sample(any, { seed: 8, numRuns: 15_000 }), ...edges]);
     const tensor = { name: '', datatype: 'FP64', shape: [data.length], data };
     const differs = (value, index) => formatElement(tensor, index).replace(/\.0$/, '') !== String(value);
     expect([...data].filter((value, index) => value !== 0 && differs(value, index))).toEqual([]);

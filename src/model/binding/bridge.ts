@@ -1,5 +1,5 @@
 import type { ModelSettings } from '../../config/model-schema.js';
-import { andThen, type Soon } from '../../core/concurrency.js';
+import { andThen, recovering, type Soon } from '../../core/concurrency.js';
 import { isVerdict } from '../../core/errors.js';
 import type { InferRequest, InferResponse, Payload, UnboundRequest } from '../../core/inference.js';
 import type { Traits } from '../../core/replica.js';
@@ -50,14 +50,7 @@ export class Bridge {
       if (!fresh) throw error;
       return bindTo(fresh);
     };
-    return andThen(signatures.get(selector), (signature) => {
-      try {
-        const request = bindTo(signature);
-        return request instanceof Promise ? request.catch(onceMore) : request;
-      } catch (error) {
-        return onceMore(error);
-      }
-    });
+    return andThen(signatures.get(selector), (signature) => recovering(() => bindTo(signature), onceMore));
   }
 
   async send(

@@ -1,66 +1,80 @@
 import type { Environment } from '../../backends/environment.js';
 import { Cancellation } from '../../core/cancellation.js';
+import type { Soon } from '../../core/concurrency.js';
 import { GatewayError } from '../../core/errors.js';
 import type { InferResponse, UnboundRequest } from '../../core/inference.js';
 import { Account } from '../../core/memory/budget.js';
-import type { Context, Layer, Trace } from '../../core/service.js';
+import { newRequestId } from '../../core/request-id.js';
+import type { Context, Layer } from '../../core/service.js';
 
 /** A call that is over. */
 export interface Finished {
   readonly unbound: UnboundRequest;
-  /** A context of its own, since the caller's has ended. */
-  readonly context: Context;
-  /** The caller's. */
-  readonly trace: Trace;
+  /** Its account is closed. A chore that allocates or calls a model does that `onItsOwn`. */
+  readonly caller: Context;
   readonly outcome: InferResponse | GatewayError;
   readonly ms: number;
 }
 
-/** Work on a share of the calls. It must not reject. */
+/** Work on a share of the calls. It must not throw. */
 export interface Chore {
   readonly sample: number;
-  run(finished: Finished): Promise<void>;
+  run(finished: Finished): Soon<void>;
 }
 
-/** Does its chores once a caller has its answer, so that they cost that caller nothing. `pending` has those under way. */
-export function afterwards(
-  chores: readonly Chore[],
-  pending: Set<Promise<unknown>>,
-  { clock, random }: Pick<Environment, 'clock' | 'random'>,
-): Layer<UnboundRequest> {
-  function begin(unbound: UnboundRequest, caller: Context, outcome: Finished['outcome'], startedAt: number): void {
-    const due = chores.filter(({ sample }) => random() < sample);
-    if (due.length === 0 || unbound.operation === 'relay') return;
-    const ms = clock.now() - startedAt;
-    const { header, forwarded, scope, trace } = caller;
-    const memory = new Account(caller.memory.budget);
-    const own = { requestId: trace.requestId };
-    const context = {
-      cancellation: new Cancellation(),
-      memory,
-      deadline: Infinity,
-      header,
-      forwarded,
-      scope,
-      trace: own,
-    };
-    const work = new Promise<void>((resolve) => clock.after(0, resolve)).then(async () => {
-      await Promise.allSettled(due.map((chore) => chore.run({ unbound, context, trace, outcome, ms })));
-      memory.close();
-      pending.delete(work);
-    });
-    pending.add(work);
-  }
+/** Does its chores once a caller has its answer, so that they cost that caller nothing. */
+export class Afterwards {
+  #due: [Chore, Finished][] = [];
+  readonly #running = new Set<Promise<unknown>>();
 
-  return (next) => async (unbound, context) => {
+  constructor(
+    private readonly chores: readonly Chore[],
+    private readonly env: Pick<Environment, 'clock' | 'random'>,
+  ) {}
+
+  readonly layer: Layer<UnboundRequest> = (next) => (unbound, caller) => {
+    if (unbound.operation === 'relay') return next(unbound, caller);
+    const { clock } = this.env;
     const startedAt = clock.now();
-    try {
-      const answer = await next(unbound, context);
-      if (!answer.relay?.stream) begin(unbound, context, answer, startedAt);
-      return answer;
-    } catch (error) {
-      if (error instanceof GatewayError) begin(unbound, context, error, startedAt);
-      throw error;
-    }
+    const finish = (outcome: Finished['outcome']) =>
+      this.#add({ unbound, caller, outcome, ms: clock.now() - startedAt });
+    const answer = next(unbound, caller);
+    answer.then(
+      (response) => response.relay?.stream ?? finish(response),
+      (error: unknown) => error instanceof GatewayError && finish(error),
+    );
+    return answer;
   };
+
+  /** Starts what is due, and gives all that is still under way. */
+  readonly start = (): ReadonlySet<Promise<unknown>> => {
+    const due = this.#due;
+    this.#due = [];
+    for (const [chore, finished] of due) {
+      const work = chore.run(finished);
+      if (!work) continue;
+      const running: Promise<unknown> = Promise.allSettled([work]).then(() => this.#running.delete(running));
+      this.#running.add(running);
+    }
+    return this.#running;
+  };
+
+  #add(finished: Finished): void {
+    const { clock, random } = this.env;
+    for (const chore of this.chores) {
+      if (random() < chore.sample && this.#due.push([chore, finished]) === 1) clock.after(0, this.start);
+    }
+  }
+}
+
+/** Runs a task with the caller's headers and key, but with its own memory and no deadline. */
+export async function onItsOwn(caller: Context, task: (context: Context) => Promise<void>): Promise<void> {
+  const { header, forwarded, scope } = caller;
+  const memory = new Account(caller.memory.budget);
+  const trace = { requestId: newRequestId() };
+  try {
+    await task({ cancellation: new Cancellation(), memory, deadline: Infinity, header, forwarded, scope, trace });
+  } finally {
+    memory.close();
+  }
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.js';
 import { GatewayError, toGatewayError } from '../../core/errors.js';
 import type { UnboundRequest } from '../../core/inference.js';
@@ -7,7 +6,7 @@ import { commonRows } from '../../core/rows.js';
 import type { Service } from '../../core/service.js';
 import type { Differences } from '../comparison/differences.js';
 import { differencesOf, outputsOf } from '../comparison/differences.js';
-import type { Chore } from './afterwards.js';
+import { type Chore, onItsOwn } from './afterwards.js';
 
 export const SHADOW_RESULTS = ['agree', 'disagree', 'error'] as const;
 export type ShadowResult = (typeof SHADOW_RESULTS)[number];
@@ -32,24 +31,25 @@ export interface ShadowOptions {
 export function shadow({ service, sample, tolerance, showsValues, clock, report }: ShadowOptions): Chore {
   return {
     sample,
-    async run({ unbound, context, trace, outcome, ms }) {
-      if (outcome instanceof GatewayError || (await arrivedStateful(unbound))) return;
-      const id = trace.requestId;
-      let rows = 1;
-      try {
-        context.memory.take(unbound.size);
-        const ours = outputsOf(outcome);
-        rows = commonRows(ours) || 1;
-        const startedAt = clock.now();
-        const copy = { ...unbound, streams: false, version: undefined, label: undefined };
-        const other = await service(copy, { ...context, trace: { requestId: randomUUID() } });
-        const times = [ms, clock.now() - startedAt] as const;
-        const all = differencesOf(ours, outputsOf(other), tolerance);
-        report({ id, rows, ms: times, differences: showsValues ? all : { ...all, values: undefined } });
-      } catch (error) {
-        const { status, code, message } = toGatewayError(error);
-        report({ id, rows, failure: { status, message: showsValues ? message : code } });
-      }
-    },
+    run: ({ unbound, caller, outcome, ms }) =>
+      onItsOwn(caller, async (context) => {
+        if (outcome instanceof GatewayError || (await arrivedStateful(unbound))) return;
+        const id = caller.trace.requestId;
+        let rows = 1;
+        try {
+          context.memory.take(unbound.size);
+          const ours = outputsOf(outcome);
+          rows = commonRows(ours) || 1;
+          const startedAt = clock.now();
+          const copy = { ...unbound, streams: false, version: undefined, label: undefined };
+          const other = await service(copy, context);
+          const times = [ms, clock.now() - startedAt] as const;
+          const all = differencesOf(ours, outputsOf(other), tolerance);
+          report({ id, rows, ms: times, differences: showsValues ? all : { ...all, values: undefined } });
+        } catch (error) {
+          const { status, code, message } = toGatewayError(error);
+          report({ id, rows, failure: { status, message: showsValues ? message : code } });
+        }
+      }),
   };
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { appendFile, mkdir, readdir, rm, stat, truncate } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { totalLength } from '../../core/message.js';
 import type { SinkObserver } from './observer.js';
@@ -9,10 +9,21 @@ const WRITE_EVERY_MS = 200;
 /** What may wait for a slow disk. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
 
+const BLOCK_BYTES = 2 ** 18;
+
+/** Whole lines, which go to one file. Kept one by one, they would be much work for the garbage collector. */
+interface Lines {
+  readonly bytes: Buffer;
+  size: number;
+  count: number;
+}
+
+const linesIn = (blocks: readonly Lines[]): number => blocks.reduce((sum, { count }) => sum + count, 0);
+
 /** A model's capture files. Each worker writes its own, and starting one removes the oldest of all that are too many. */
 export class CaptureFiles {
   readonly #prefix: string;
-  #waiting: Buffer[] = [];
+  #waiting: Lines[] = [];
   #waitingBytes = 0;
   #startedAt = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -33,7 +44,15 @@ export class CaptureFiles {
       this.observer.drop(line.length > this.maxSize ? 'too_large' : 'backlog');
       return;
     }
-    this.#waiting.push(line);
+    let lines = this.#waiting.at(-1);
+    if (!lines || lines.size + line.length > lines.bytes.length) {
+      const room = Math.max(line.length, Math.min(BLOCK_BYTES, Math.floor(this.maxSize / FILES)));
+      lines = { bytes: Buffer.allocUnsafe(room), size: 0, count: 0 };
+      this.#waiting.push(lines);
+    }
+    lines.bytes.set(line, lines.size);
+    lines.size += line.length;
+    lines.count++;
     this.#waitingBytes += line.length;
     this.#timer ??= setTimeout(() => this.close(), WRITE_EVERY_MS);
   }
@@ -42,36 +61,37 @@ export class CaptureFiles {
   close(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const lines = this.#waiting;
+    const blocks = this.#waiting;
     this.#waiting = [];
-    this.#writing = this.#writing.then(() => this.#write(lines));
+    this.#writing = this.#writing.then(() => this.#write(blocks));
     return this.#writing;
   }
 
-  async #write(lines: readonly Buffer[]): Promise<void> {
+  async #write(blocks: readonly Lines[]): Promise<void> {
+    const texts = blocks.map(({ bytes, size }) => bytes.subarray(0, size));
     const fileSize = this.maxSize / FILES;
     let start = 0;
     try {
-      while (start < lines.length) {
-        let size = lines[start]!.length;
+      while (start < texts.length) {
+        let size = texts[start]!.length;
         if (!this.#file || this.#file.size + size > fileSize)
           this.#file = await this.#nextFile(Math.max(size, fileSize));
         let end = start + 1;
-        while (end < lines.length && this.#file.size + size + lines[end]!.length <= fileSize)
-          size += lines[end++]!.length;
-        await appendFile(this.#file.path, Buffer.concat(lines.slice(start, end)), { mode: 0o600 });
+        while (end < texts.length && this.#file.size + size + texts[end]!.length <= fileSize)
+          size += texts[end++]!.length;
+        await writeFile(this.#file.path, texts.slice(start, end), { flag: 'a', mode: 0o600 });
         this.#file.size += size;
-        this.observer.done(end - start);
+        this.observer.done(linesIn(blocks.slice(start, end)));
         start = end;
       }
     } catch (error) {
-      this.observer.drop('failed', lines.length - start, error);
+      this.observer.drop('failed', linesIn(blocks.slice(start)), error);
       const file = this.#file;
       this.#file = undefined;
       // A full disk may have taken part of a line.
       if (file) await (file.size > 0 ? truncate(file.path, file.size) : rm(file.path)).catch(() => undefined);
     } finally {
-      this.#waitingBytes -= totalLength(lines);
+      this.#waitingBytes -= totalLength(texts);
     }
   }
 

@@ -17,7 +17,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { isBytes, numberAt, totalSize } from '../../core/tensor.js';
 import { bindInputs } from '../binding/inputs.js';
 import { namesTakenBy } from '../binding/names.js';
-import type { Chore } from '../layers/afterwards.js';
+import { type Chore, onItsOwn } from '../layers/afterwards.js';
 import type { DropReason, SinkObserver } from './observer.js';
 import { sinkObserver } from './observer.js';
 
@@ -57,25 +57,33 @@ export function watch(
 ): Chore {
   return {
     sample: monitor!.sample,
-    async run({ unbound, context: payer, outcome }) {
-      if (outcome instanceof GatewayError) return;
-      try {
-        const [payload, signature] = await Promise.all([unbound.payload(), signatureOf()]);
-        const bound = await bindInputs(payload, { signature, traits: ANY_VALUES, native: false, image, audio, payer });
-        const isOrdered = signature.inputs.length > 0 || payload.table === 'ordered';
-        const inputs = (isOrdered ? bound.inputs : bound.inputs.toSorted((a, b) => a.name.localeCompare(b.name))).map(
-          (input) =>
-            // With no signature, `1` and `1.0` would be gathered apart.
-            signature.inputs.length === 0 && fitsDouble(input) ? cast(input, 'FP64') : input,
-        );
-        if (commonRows(inputs) === undefined) return drop('unreadable');
-        const features =
-          signature.inputs.length === 1 ? namesTakenBy(signature.inputs[0]!) : inputs.map(({ name }) => name);
-        take({ inputs, features });
-      } catch {
-        drop('unreadable');
-      }
-    },
+    run: ({ unbound, caller, outcome }) =>
+      onItsOwn(caller, async (payer) => {
+        if (outcome instanceof GatewayError) return;
+        try {
+          const [payload, signature] = await Promise.all([unbound.payload(), signatureOf()]);
+          const bound = await bindInputs(payload, {
+            signature,
+            traits: ANY_VALUES,
+            native: false,
+            image,
+            audio,
+            payer,
+          });
+          const isOrdered = signature.inputs.length > 0 || payload.table === 'ordered';
+          const inputs = (isOrdered ? bound.inputs : bound.inputs.toSorted((a, b) => a.name.localeCompare(b.name))).map(
+            (input) =>
+              // With no signature, `1` and `1.0` would be gathered apart.
+              signature.inputs.length === 0 && fitsDouble(input) ? cast(input, 'FP64') : input,
+          );
+          if (commonRows(inputs) === undefined) return drop('unreadable');
+          const features =
+            signature.inputs.length === 1 ? namesTakenBy(signature.inputs[0]!) : inputs.map(({ name }) => name);
+          take({ inputs, features });
+        } catch {
+          drop('unreadable');
+        }
+      }),
   };
 }
 
