@@ -1,8 +1,9 @@
-import { gzipSync } from 'node:zlib';
+import { deflateSync, gzipSync } from 'node:zlib';
 import sharp from 'sharp';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { deferred } from '../../src/core/concurrency.js';
 import { Account } from '../../src/core/memory/budget.js';
+import { Collector } from '../../src/core/memory/intake.js';
 import { bareGrpc, grpcFrame, gzipOf, MiB, npzOf, tftensorOf } from '../support/bombs.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { inferRequest, startGrpcModel, startV2Grpc } from '../support/grpc.js';
@@ -48,14 +49,24 @@ test.for([
   const replies = Array.from({ length: 30 }, () => gateway.post(path, ...request));
   expect(await Promise.race(replies)).toEqual(named(503));
   await gateway.servesSmall();
-  // Those that arrive together can crowd each other out, all of them. Then one that tries again has to get through.
-  const retried = Promise.all(replies).then(() =>
-    until(async () => (await gateway.post(path, ...request)).status !== 503),
-  );
   await until(() => gateway.backend.posts().length > 0);
   gateway.release();
-  await retried;
+  await Promise.all(replies);
   await until(() => gateway.budget.parts[0] + gateway.budget.parts[1] === 0);
+});
+
+test.for([2, 4, 8])('of a burst that fills the budget with tensors of %d MiB, one gets through', async (megabytes) => {
+  // All that are decoded wait for the signature, and then need more room at the same moment.
+  const described = deferred();
+  const outputs = [tensor('y', 'FP32', [1], [1])];
+  const backend = await startServer(({ method }) => (method === 'POST' ? { body: { outputs } } : described.promise));
+  const gateway = await startModel({ type: 'v2', url: backend.url }, {}, { server: { maxMemory: '128MiB' } });
+  const replies = Array.from({ length: 60 }, () =>
+    gateway.post('/seldon/m/predict', tftensorOf(megabytes * MiB), JSON_TYPE),
+  );
+  expect(await Promise.race(replies)).toEqual(named(503));
+  described.resolve({ status: 404 });
+  expect(new Set((await Promise.all(replies)).map(({ status }) => status))).toEqual(new Set([200, 503]));
 });
 
 test('tiny images pay for the tensors that they become', async () => {
@@ -110,6 +121,26 @@ test('a gRPC message is inflated within the limits, and not at all without a key
   ]) {
     expect(await send({}, open)).toEqual({ code: 8, details: expect.stringContaining('65536 bytes') });
   }
+});
+
+test("a backend's compressed reply is inflated no further once its caller has gone", async () => {
+  const body = deflateSync(Buffer.alloc(12 * MiB, ' '));
+  const gateway = await start({ reply: { headers: { 'content-encoding': 'deflate' }, body } });
+  const caller = new AbortController();
+  const { add } = Collector.prototype;
+  let inflated = 0;
+  const spy = vi.spyOn(Collector.prototype, 'add').mockImplementation(function (piece) {
+    if (piece[0] === 0x20 && ++inflated === 1) caller.abort();
+    add.call(this, piece);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const dropped = vi.spyOn(Collector.prototype, 'drop');
+  onTestFinished(() => dropped.mockRestore());
+  const init = { method: 'POST', body: JSON.stringify(rowsRequest([[1]])), signal: caller.signal };
+  expect((await gateway.server.app.fetch(new Request('http://gateway/v2/models/m/infer', init))).status).toBe(499);
+  dropped.mockClear();
+  await until(() => dropped.mock.calls.length > 0);
+  expect(inflated).toBe(1);
 });
 
 test('a rate limit is charged before the upload', async () => {

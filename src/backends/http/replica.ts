@@ -1,5 +1,6 @@
 import { canInflate, codingOf, inflated } from '../../codecs/compression.js';
 import type { RemoteSettings } from '../../config/backend-schema.js';
+import type { Cancellation } from '../../core/cancellation.js';
 import type { ControlOrder, VersionState } from '../../core/catalog.js';
 import { badReply, GatewayError } from '../../core/errors.js';
 import type { Intake } from '../../core/memory/intake.js';
@@ -54,7 +55,7 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
     );
     const session = backend.sessionHeader && reply.headers[backend.sessionHeader]?.split(';', 1)[0];
     if (reply.stream) return { content: reply, session, stream: reply.stream };
-    if (reply.headers['content-encoding'] !== undefined) reply = await plain(reply, intake);
+    if (reply.headers['content-encoding'] !== undefined) reply = await plain(reply, intake, context.cancellation);
 
     if (reply.status >= 300) {
       const failure = backend.failure(reply);
@@ -123,10 +124,10 @@ export class HttpReplica implements Replica<HttpCall, HttpReply> {
 }
 
 /** Some servers compress a reply without being asked to. */
-async function plain(reply: HttpReply, intake: Intake): Promise<HttpReply> {
+async function plain(reply: HttpReply, intake: Intake, cancellation: Cancellation): Promise<HttpReply> {
   const coding = codingOf(reply.headers);
   if (coding === undefined || !canInflate(coding)) return reply;
-  const body = await inflated(reply.body, coding, intake).catch((error: GatewayError) => {
+  const body = await inflated(reply.body, coding, intake, cancellation).catch((error: GatewayError) => {
     throw error.code === 'bad_request' ? badReply(error.message) : error;
   });
   return { status: reply.status, headers: { ...reply.headers, 'content-encoding': undefined }, body };

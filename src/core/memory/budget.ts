@@ -29,6 +29,9 @@ export class TooHeavy extends Error {}
 
 /** All the memory that requests may hold in one process. */
 export class Budget {
+  /** Where garbage is counted: frees it, if that is worth a try, and says whether it did. */
+  reclaim: (() => boolean) | undefined;
+
   constructor(
     public limit: number,
     readonly parts: Float64Array = new Float64Array(new SharedArrayBuffer(3 * Float64Array.BYTES_PER_ELEMENT)),
@@ -79,10 +82,16 @@ export class Account {
 
   constructor(readonly budget: Budget) {}
 
+  get held(): number {
+    return this.#held;
+  }
+
   /** Throws a 503, or a 413 where the call could never fit. */
   take(bytes: number): void {
     if (this.#closed) return;
-    const refusal = this.budget.refusal(this.#held, bytes);
+    const { budget } = this;
+    let refusal = budget.refusal(this.#held, bytes);
+    if (refusal === EXHAUSTED && budget.reclaim?.()) refusal = budget.refusal(this.#held, bytes);
     if (refusal) throw refusal;
     this.#add(bytes);
   }

@@ -15,13 +15,14 @@ import type { Task } from './task.js';
 export const SLOTS = 2 ** 16;
 
 /** Memory that both threads see, for what cannot wait until the busy one reads its messages. */
-
 export interface Shared {
   readonly budgetParts: Float64Array;
   /** Per slot, 1 once its task is no longer wanted. */
   readonly cancelled: Int32Array;
   /** How many tasks are still wanted. */
   readonly wanted: Int32Array;
+  /** Changes whenever a call of the thread's leaves for a backend. */
+  readonly sent: Int32Array;
 }
 
 /** What a deployment's twin is built from. */

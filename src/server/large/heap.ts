@@ -8,6 +8,9 @@ const SLACK_BYTES = 64 * 2 ** 20;
 /** The room that a collection has to leave, as a part of what is in use. With less, the next would follow at once. */
 const HEADROOM = 0.08;
 
+/** A refusal leads to a collection only if that keeps this thread's time in them under a fifth. */
+const REST_PER_COLLECTION = 4;
+
 function heapBytes(): number {
   const { used_heap_size, external_memory } = getHeapStatistics();
   return used_heap_size + external_memory;
@@ -19,32 +22,46 @@ export class HeapMeter {
   #baseline = heapBytes();
   /** What was in use after the last collection. */
   #live = 0;
+  #restUntil = 0;
 
-  constructor(private readonly budget: Budget) {}
+  constructor(private readonly budget: Budget) {
+    budget.reclaim = () => {
+      const isDue = performance.now() >= this.#restUntil;
+      if (isDue) this.collect();
+      return isDue;
+    };
+  }
 
   /** Throws where `more` bytes do not fit. */
   check(more: number): void {
     this.publish();
     if (!this.budget.refusal(Infinity, more)) return;
-    this.#collect();
+    this.collect();
     const refusal = this.budget.refusal(0, more + HEADROOM * this.#live);
     if (refusal) throw refusal;
+  }
+
+  /** A task has had its answer, so there is garbage for certain. */
+  served(): void {
+    this.#restUntil = 0;
   }
 
   /** After a task, so that its garbage does not keep the main thread's callers out. With no task, nothing is a request's. */
   tidy(isIdle: boolean): void {
     if (this.publish() > (isIdle ? SLACK_BYTES : 1.5 * this.#live + 2 * SLACK_BYTES)) {
-      this.#collect();
+      this.collect();
       if (isIdle) [this.#baseline, this.#live] = [heapBytes(), 0];
     }
     if (isIdle) this.budget.parts[Holder.threadHeap] = 0;
   }
 
-  #collect(): void {
+  collect(): void {
+    const startedAt = performance.now();
     // Buffers are freed in the background, and the second collection waits for that.
     collectGarbage();
     collectGarbage();
     this.#live = this.publish();
+    this.#restUntil = startedAt + (1 + REST_PER_COLLECTION) * (performance.now() - startedAt);
   }
 
   publish(): number {

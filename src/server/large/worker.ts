@@ -1,9 +1,10 @@
 import { constants, getPriority, setPriority } from 'node:os';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Environment } from '../../backends/environment.js';
 import { Cancellation, GONE } from '../../core/cancellation.js';
 import { systemClock } from '../../core/clock.js';
-import { Budget, Holder } from '../../core/memory/budget.js';
+import { Budget, Holder, isExhaustion } from '../../core/memory/budget.js';
 import { setMeter } from '../../core/memory/meter.js';
 import { Call, type Handler, type Status } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
@@ -20,13 +21,13 @@ import { twinOf } from './twin.js';
 // Where cores are short, small requests come first. Only on Linux has a thread a priority of its own.
 if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, constants.priority.PRIORITY_LOW));
 
-const { budgetParts, cancelled, wanted } = workerData as Shared;
+const { budgetParts, cancelled, wanted, sent } = workerData as Shared;
 const budget = new Budget(0, budgetParts, Holder.thread);
 const heap = new HeapMeter(budget);
 const twins = new Map<number, Promise<Deployment>>();
 const tasks = new Map<number, Cancellation>();
 let lastOpened: Promise<unknown> = Promise.resolve();
-
+let begun = 0;
 setMeter((bytes) => {
   if (tasks.size > 0 && Atomics.load(wanted, 0) === 0) throw GONE;
   heap.check(bytes);
@@ -50,15 +51,26 @@ const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
     const early = new Cancellation();
     budget.limit = maxMemory;
     tasks.set(id, early);
+    begun++;
     heap.publish();
     main.tell('taken', id);
     try {
       const deployment = await twins.get(deploymentId)!;
-      const handler = await handlerOf(task, deployment);
-      if (Atomics.load(cancelled, id % SLOTS)) throw GONE;
-      const call = new Call(deployment, { budget, clock: systemClock } as Environment, handler.header);
-      early.onCancel((reason) => call.cancellation.cancel(reason));
-      return await call.serveFor(trace, handler);
+      for (let isFirstTry = true; ; isFirstTry = false) {
+        const before = { begun, sent: Atomics.load(sent, 0) };
+        const handler = await handlerOf(task, deployment);
+        if (Atomics.load(cancelled, id % SLOTS)) throw GONE;
+        const call = new Call(deployment, { budget, clock: systemClock } as Environment, handler.header);
+        early.onCancel((reason) => call.cancellation.cancel(reason));
+        const outcome = await call.serveFor(trace, handler);
+        call.cancellation.forget();
+        if (!outcome.failure) heap.served();
+        // Tasks can crowd each other out, all of them. If none has reached a backend, the last starts over by itself.
+        const isLast = tasks.size === 1 && Atomics.load(sent, 0) === before.sent;
+        if (!isExhaustion(outcome.failure) || !isLast || (!isFirstTry && begun === before.begun)) return outcome;
+        await nextTurn();
+        heap.collect();
+      }
     } finally {
       tasks.delete(id);
       setImmediate(() => heap.tidy(tasks.size === 0));
