@@ -1,3 +1,4 @@
+import { mappedBuffer } from './memory/mapped.js';
 import { spend } from './memory/meter.js';
 
 /** How each fixed-width datatype is stored. FP16 and BF16 hold bit patterns; BOOL holds 0 or 1. */
@@ -63,8 +64,11 @@ export function bytesPerElement(datatype: NumericDatatype): number {
 
 /** Zeroed storage for `count` elements. */
 export function allocate(datatype: NumericDatatype, count: number): NumericData {
-  spend(count * STORAGE[datatype].BYTES_PER_ELEMENT);
-  return new STORAGE[datatype](count);
+  const Storage = STORAGE[datatype];
+  const bytes = count * Storage.BYTES_PER_ELEMENT;
+  spend(bytes);
+  const mapped = mappedBuffer(bytes);
+  return mapped ? new Storage(mapped, 0, count) : new Storage(count);
 }
 
 /** What a datatype holds, as the mend in an error message. */

@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { deferred } from '../../src/core/concurrency.js';
 import { MiB, npzOf, tftensorOf } from '../support/bombs.js';
 import { startGateway, startModel } from '../support/gateway.js';
 import { inferRequest, inferTensors, startGrpcModel, startV2Grpc } from '../support/grpc.js';
@@ -71,6 +72,28 @@ test.for(['csv', 'split', 'records'])('a table of 200,000 rows by 26 columns is 
   expect(reply.status).toBe(200);
   const { y, z } = reply.json.predictions;
   expect([y.length, y.at(-1), z.at(-1)]).toEqual([200_000, form === 'records' ? 5.75 : 50_005.75, 't1']);
+});
+
+test('each of a crowd of large requests gets its own values back', async () => {
+  // The backend answers none until it has all, so that they are on the thread together.
+  const CROWD = 8;
+  const all = deferred();
+  let arrived = 0;
+  const fake = await startV2(async (request) => {
+    if (++arrived === CROWD) all.resolve();
+    await all.promise;
+    return doubling(request);
+  });
+  const { server } = await startModel(fake.backend);
+  const ask = async (first) => {
+    const init = { method: 'POST', body: JSON.stringify(manyRows(first)) };
+    const { predictions } = await (
+      await server.app.fetch(new Request('http://gateway/v1/models/m:predict', init))
+    ).json();
+    return [predictions.length, predictions.findIndex(([value], at) => value !== 2 * (at || first))];
+  };
+  const replies = await Promise.all(Array.from({ length: CROWD }, (_, at) => ask(at + 1)));
+  expect(replies).toEqual(Array(CROWD).fill([MANY, -1]));
 });
 
 test('a large request is keyed, counted, cut, cached and logged as any other', async () => {

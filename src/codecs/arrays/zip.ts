@@ -1,4 +1,4 @@
-import { crc32, inflateRawSync } from 'node:zlib';
+import { constants, crc32, inflateRawSync } from 'node:zlib';
 import { badRequest, GatewayError, quote } from '../../core/errors.js';
 import { checkArrayCount } from './elements.js';
 
@@ -95,7 +95,8 @@ function unpack(name: string, record: Buffer, packed: Buffer, size: number): Buf
 
 function inflate(label: string, packed: Buffer, size: number): Buffer {
   try {
-    return inflateRawSync(packed, { maxOutputLength: Math.max(size, 1) });
+    // In one piece, which needs no joining.
+    return inflateRawSync(packed, { maxOutputLength: Math.max(size, 1), chunkSize: size + constants.Z_MIN_CHUNK });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') {
       throw new GatewayError('too_large', `${label} inflates to more than the ${size} bytes that it declares`);

@@ -1,3 +1,4 @@
+import { mappedBuffer } from '../../core/memory/mapped.js';
 import { spend } from '../../core/memory/meter.js';
 import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
 
@@ -18,7 +19,8 @@ interface Block {
 
 function newBlock(size: number): Block {
   spend(size);
-  const bytes = Buffer.allocUnsafeSlow(size);
+  const mapped = mappedBuffer(size);
+  const bytes = mapped ? Buffer.from(mapped, 0, size) : Buffer.allocUnsafeSlow(size);
   return { bytes, words: new DataView(bytes.buffer, bytes.byteOffset, size) };
 }
 

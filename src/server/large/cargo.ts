@@ -3,6 +3,7 @@ import { isMainThread, type MessagePort, type Worker } from 'node:worker_threads
 import { parseJson } from '../../codecs/json/read.js';
 import { jsonText } from '../../codecs/json/write.js';
 import { GatewayError, toGatewayError } from '../../core/errors.js';
+import { mappedBuffer } from '../../core/memory/mapped.js';
 import { type Calls, Channel, type Message } from '../channel.js';
 
 // What crosses between the main thread and that for large requests. A structured clone loses classes, and copies all
@@ -26,19 +27,34 @@ export function giveAway(value: unknown): void {
   for (const { buffer, byteLength } of viewsIn(value)) if (byteLength >= MOVE_FROM_BYTES) movable.add(buffer);
 }
 
-function pack(value: unknown, moved: Set<ArrayBuffer>): unknown {
+/** What goes with one message. */
+interface Hold {
+  readonly moved: Set<ArrayBuffer>;
+  /** Its bytes go only to a backend's socket or are copied again, so they may be mapped. */
+  readonly isParcel: boolean;
+}
+
+function copyOf(bytes: Buffer, { isParcel }: Hold): Uint8Array {
+  const mapped = isParcel && mappedBuffer(bytes.length);
+  if (!mapped) return new Uint8Array(bytes);
+  const copy = new Uint8Array(mapped, 0, bytes.length);
+  copy.set(bytes);
+  return copy;
+}
+
+function pack(value: unknown, hold: Hold): unknown {
   if (typeof value !== 'object' || value === null) return typeof value === 'function' ? undefined : value;
   if (types.isTypedArray(value)) {
-    const own = movable.has(value.buffer) ? value : Buffer.isBuffer(value) ? new Uint8Array(value) : value.slice();
-    moved.add(own.buffer as ArrayBuffer);
+    const own = movable.has(value.buffer) ? value : Buffer.isBuffer(value) ? copyOf(value, hold) : value.slice();
+    hold.moved.add(own.buffer as ArrayBuffer);
     return own;
   }
-  if (Array.isArray(value)) return value.map((item) => pack(item, moved));
+  if (Array.isArray(value)) return value.map((item) => pack(item, hold));
   if (value instanceof GatewayError)
-    return new Map([['error', pack({ ...value, message: value.message, cause: value.cause }, moved)]]);
+    return new Map([['error', pack({ ...value, message: value.message, cause: value.cause }, hold)]]);
   if (value instanceof Error) return value;
   if (value instanceof Map) return new Map([['json', jsonText(value)]]);
-  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, pack(each, moved)]));
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, pack(each, hold)]));
 }
 
 function unpack(value: unknown): unknown {
@@ -61,8 +77,8 @@ export function channelOver<Theirs extends Calls, Ours extends Calls>(
   ours: Ours,
 ): Channel<Theirs, Ours> {
   const post = (message: Message): void => {
-    const moved = new Set<ArrayBuffer>();
-    port.postMessage(pack(message, moved), [...moved]);
+    const hold = { moved: new Set<ArrayBuffer>(), isParcel: 'name' in message && message.name === 'send' };
+    port.postMessage(pack(message, hold), [...hold.moved]);
   };
   const channel = new Channel<Theirs, Ours>({ post, toFailure: toGatewayError, toError: (error) => error }, ours);
   port.on('message', (message: unknown) => channel.receive(unpack(message) as Message));

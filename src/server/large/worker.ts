@@ -5,6 +5,7 @@ import type { Environment } from '../../backends/environment.js';
 import { Cancellation, GONE } from '../../core/cancellation.js';
 import { systemClock } from '../../core/clock.js';
 import { Budget, Holder, isExhaustion } from '../../core/memory/budget.js';
+import { mapWhen } from '../../core/memory/mapped.js';
 import { setMeter } from '../../core/memory/meter.js';
 import { Call, type Handler, type Status } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
@@ -21,6 +22,9 @@ import { twinOf } from './twin.js';
 // Where cores are short, small requests come first. Only on Linux has a thread a priority of its own.
 if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, constants.priority.PRIORITY_LOW));
 
+/** So few tasks leave little behind. */
+const CROWD = 4;
+
 const { budgetParts, cancelled, wanted, sent } = workerData as Shared;
 const budget = new Budget(0, budgetParts, Holder.thread);
 const heap = new HeapMeter(budget);
@@ -28,6 +32,7 @@ const twins = new Map<number, Promise<Deployment>>();
 const tasks = new Map<number, Cancellation>();
 let lastOpened: Promise<unknown> = Promise.resolve();
 let begun = 0;
+mapWhen(() => tasks.size > CROWD);
 setMeter((bytes) => {
   if (tasks.size > 0 && Atomics.load(wanted, 0) === 0) throw GONE;
   heap.check(bytes);

@@ -7,6 +7,8 @@ import { type Budget, Holder } from '../../core/memory/budget.js';
 const CHECK_MS = 2_000;
 /** Buffers that no request holds, past which they are worth a collection. */
 const SPARE_BYTES = 128 * 2 ** 20;
+/** The same, for those that have lain since the last check with few added. */
+const RESTING_BYTES = SPARE_BYTES / 8;
 
 /** What may be allocated between two full collections. */
 const HEADROOM_BYTES = 96 * 2 ** 20;
@@ -38,13 +40,17 @@ function sweeper({ parts }: Budget): () => void {
   const spare = () => getHeapStatistics().external_memory - parts[Holder.main]!;
   /** What a collection has left, such as caches and models, is no garbage. */
   let kept = 0;
+  let before = 0;
   return () => {
-    kept = Math.max(0, Math.min(kept, spare()));
-    if (spare() - kept < SPARE_BYTES) return;
+    const now = spare();
+    const isResting = Math.abs(now - before) < RESTING_BYTES / 8 && parts[Holder.main]! < RESTING_BYTES;
+    before = now;
+    kept = Math.max(0, Math.min(kept, now));
+    if (now - kept < (isResting ? RESTING_BYTES : SPARE_BYTES)) return;
     collectGarbage();
     setImmediate(() => {
       // A message has its whole buffer before it has paid for it.
-      if (parts[Holder.main]! < SPARE_BYTES / 8) kept = spare();
+      if (parts[Holder.main]! < RESTING_BYTES) kept = spare();
     });
   };
 }
