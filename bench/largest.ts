@@ -4,6 +4,7 @@ import { request } from 'undici';
 import { writeNdlist } from '../src/codecs/arrays/ndlist.js';
 import { writeNpy } from '../src/codecs/arrays/npy.js';
 import { rpcOf } from '../src/codecs/protobuf/codec.js';
+import { collectGarbage } from '../src/core/garbage.js';
 import { freePorts } from '../test/interop/peers/process.js';
 import { bareGrpc, grpcFrame, gzipOf, MiB, npzOf, tftensorOf } from '../test/support/bombs.js';
 import { startBystander } from './harness/bystander.js';
@@ -116,6 +117,8 @@ export const largest: Comparison = async (run) => {
   try {
     for (const [what, make] of Object.entries(REQUESTS)) {
       const send = await make();
+      // Or this process would collect what it made the body of during the upload, on the same cores.
+      collectGarbage();
       await sleep(1000);
       await bystander.waits();
       const sentAt = performance.now();

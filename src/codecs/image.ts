@@ -43,6 +43,10 @@ export async function imageToTensor(
   if (elements.length > MAX_IMAGES) throw tooMany(`there are more than ${MAX_IMAGES} images`);
   const maxPixels = settings?.maxPixels ?? DEFAULT_MAX_PIXELS;
 
+  // Where the size is fixed, work for the other thread goes there before this one has loaded a decoder.
+  if (layout.width > 0 && layout.height > 0)
+    memory?.foresee(tensorBytes([elements.length, ...shapeOf(layout, layout)], layout));
+
   // Every header is checked before any image is decoded.
   const jobs = [];
   for (const [index, element] of elements.entries()) {
@@ -62,7 +66,7 @@ export async function imageToTensor(
   }
   const shape = [jobs.length, ...one];
   // A tiny file becomes a full-size tensor, so the body's limit does not bound this.
-  memory?.expand(elementCount(shape) * Math.max(4, bytesPerElement(layout.datatype)));
+  memory?.expand(tensorBytes(shape, layout));
 
   const data = allocate(layout.datatype, elementCount(shape));
   const count = elementCount(one);
@@ -86,6 +90,10 @@ export async function imageToTensor(
     fill(data.subarray(index * count, (index + 1) * count), pixels, layout, tables, settings?.channels === 'bgr');
   }
   return { name: spec.name, datatype: layout.datatype, shape, data };
+}
+
+function tensorBytes(shape: readonly number[], { datatype }: Layout): number {
+  return elementCount(shape) * Math.max(4, bytesPerElement(datatype));
 }
 
 function tooMany(problem: string): GatewayError {

@@ -96,9 +96,14 @@ export class Account {
     this.#add(bytes);
   }
 
+  /** Stops a call that is going to be too much work for this thread. */
+  foresee(weight: number): void {
+    if (weight > this.allowance) throw new TooHeavy();
+  }
+
   /** Takes the room for something that is about to be decoded. `weight` stands for the time that it will take. */
   expand(bytes: number, weight = bytes): void {
-    if (weight > this.allowance) throw new TooHeavy();
+    this.foresee(weight);
     this.allowance -= weight;
     this.take(bytes);
   }

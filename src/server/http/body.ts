@@ -1,3 +1,4 @@
+import { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { deflate, gzip } from 'node:zlib';
@@ -7,6 +8,7 @@ import type { Cancellation } from '../../core/cancellation.js';
 import type { Deferred } from '../../core/concurrency.js';
 import { deferred } from '../../core/concurrency.js';
 import { GatewayError, quote } from '../../core/errors.js';
+import { discard } from '../../core/garbage.js';
 import type { Intake } from '../../core/memory/intake.js';
 import { Collector } from '../../core/memory/intake.js';
 import { type HttpHeaders, type HttpReply, lengthOf, wholeBody } from '../../core/message.js';
@@ -15,6 +17,7 @@ const DEFLATERS = { gzip: promisify(gzip), deflate: promisify(deflate) };
 
 /** A smaller reply is compressed only for a caller that asks for one coding by name. */
 const WORTH_COMPRESSING = 1024;
+const WORTH_FREEING = 2 ** 15;
 
 /** A request's body, inflated. It is paid for as it arrives. */
 export function readBody(
@@ -52,6 +55,7 @@ function collect(stream: Readable, collector: Collector, cancellation: Cancellat
   stream.on('data', (chunk: Buffer) => {
     try {
       reading?.collector.add(chunk);
+      if (isSpent(chunk, reading?.collector, stream)) discard(chunk.buffer as ArrayBuffer);
     } catch (error) {
       fail(error);
     }
@@ -63,6 +67,15 @@ function collect(stream: Readable, collector: Collector, cancellation: Cancellat
   stream.on('error', () => fail(CUT_SHORT));
   cancellation.onCancel(fail);
   return promise;
+}
+
+/**
+ * Whether a piece of a long body is Node's own copy, which nothing needs any more. Left to the collector, the pieces
+ * would double the body's memory and lead to a full collection.
+ */
+function isSpent(chunk: Buffer, collector: Collector | undefined, stream: Readable): boolean {
+  const isOwn = chunk.length >= WORTH_FREEING && chunk.length === chunk.buffer.byteLength;
+  return isOwn && stream instanceof IncomingMessage && (!collector || collector.length > chunk.length);
 }
 
 export async function compressed(reply: HttpReply, acceptEncoding: string): Promise<HttpReply> {

@@ -5,10 +5,10 @@ import { type Budget, Holder } from '../../core/memory/budget.js';
 // The heap of a process that is the gateway's own. A library user's is not ours to tune.
 
 const CHECK_MS = 2_000;
-/** Buffers that no request holds, past which they are worth a collection. */
-const SPARE_BYTES = 128 * 2 ** 20;
-/** The same, for those that have lain since the last check with few added. */
-const RESTING_BYTES = SPARE_BYTES / 8;
+/** Buffers that no request holds, past which they are worth a collection even though it holds up the calls under way. */
+const SPARE_BYTES = 256 * 2 ** 20;
+/** The same, for those that have lain since the last check with few added, while no large request is under way. */
+const RESTING_BYTES = 16 * 2 ** 20;
 
 /** What may be allocated between two full collections. */
 const HEADROOM_BYTES = 96 * 2 ** 20;
@@ -36,14 +36,15 @@ function leaveHeadroom({ parts }: Budget): void {
 }
 
 /** V8 frees buffers only when it needs room for more, so after a flood an idle process would keep them all. */
-function sweeper({ parts }: Budget): () => void {
+function sweeper(budget: Budget): () => void {
+  const { parts } = budget;
   const spare = () => getHeapStatistics().external_memory - parts[Holder.main]!;
   /** What a collection has left, such as caches and models, is no garbage. */
   let kept = 0;
   let before = 0;
   return () => {
     const now = spare();
-    const isResting = Math.abs(now - before) < RESTING_BYTES / 8 && parts[Holder.main]! < RESTING_BYTES;
+    const isResting = Math.abs(now - before) < RESTING_BYTES / 8 && budget.used < RESTING_BYTES;
     before = now;
     kept = Math.max(0, Math.min(kept, now));
     if (now - kept < (isResting ? RESTING_BYTES : SPARE_BYTES)) return;
