@@ -183,6 +183,18 @@ describe('in Parquet', () => {
     expect((await kept(file, 'id', ['--rows', '1'])).flat()).toEqual(cells);
   });
 
+  test("a rejected row's text names the cells that cannot be decoded", async () => {
+    const { backend } = await startV2(() => ({ status: 400, body: { error: 'no' } }), {
+      metadata: { inputs: [spec('X', 'FP32', [-1, 4])] },
+    });
+    const { folder } = await score(input, { config: saveConfig(withModels({ iris: backend })), keep: 'whole' });
+    const [first] = linesOf(join(folder, 'out.rejects.jsonl'));
+    expect(JSON.parse(first.input)).toMatchObject({
+      whole: 1,
+      endless: { unreadable: expect.stringContaining('column "endless"') },
+    });
+  });
+
   test('damage is named by its column', async () => {
     expect((await score(input, { config: config(), keep: 'endless' })).stderr).toContain('column "endless"');
     const bytes = readFileSync(input);

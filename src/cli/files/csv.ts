@@ -10,7 +10,7 @@ import { commonRows } from '../../core/rows.js';
 import type { Block, Reader } from './block.js';
 import { payloadOfTable } from './block.js';
 import type { Splitting, TextRecords } from './records.js';
-import { firstRuns, recordsOf, textOfRecord } from './records.js';
+import { firstRun, recordsOf, textOfRecord } from './records.js';
 
 const SAMPLE_BYTES = 2 ** 20;
 const [LF, CR, QUOTE] = [0x0a, 0x0d, 0x22];
@@ -28,12 +28,7 @@ export async function openCsv(path: string): Promise<Reader> {
     goesOn: quoteWatcher(delimiter),
   };
 
-  // A short file's last row comes in a run of its own.
-  const runs = await firstRuns(path, length <= SAMPLE_BYTES ? 2 : 1, {
-    ...splitting,
-    length: Math.min(length, SAMPLE_BYTES * 16),
-  });
-  const [first] = runs;
+  const first = await firstRun(path, splitting);
   const place = stated ? 1 : 0;
   if (!first || first.starts.length <= place) throw new Error('it is empty; it needs a header');
   const { bytes, starts, ends, lines } = first;
@@ -44,9 +39,9 @@ export async function openCsv(path: string): Promise<Reader> {
   const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
   const names = cellsOf(header);
 
-  const rowsOf = (run: TextRecords) =>
-    run.starts.map((start, at) => attempt(() => cellsOf(run.bytes.subarray(start, run.ends[at]))) ?? []);
-  const sampled = runs.flatMap(rowsOf).slice(place + 1);
+  const sampled = starts
+    .map((start, at) => attempt(() => cellsOf(bytes.subarray(start, ends[at]))) ?? [])
+    .slice(place + 1);
   const witnesses = names.map((_, at) => witnessesOf(sampled.map((cells) => cells[at] ?? '')));
   const headerLine = lines[place]!;
 

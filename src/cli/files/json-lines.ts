@@ -10,19 +10,17 @@ import { isObject } from '../../core/json.js';
 import { readRows } from '../../protocols/shared/json/instances.js';
 import type { Reader, Rows } from './block.js';
 import { openCapture } from './capture.js';
-import { firstRuns, lineOf, recordsOf, textOfRecord } from './records.js';
+import { firstRun, lineOf, recordsOf, textOfRecord } from './records.js';
 
 /** A file with a row on each line: an object keyed by column, or else the value of a model's one input. Or a capture. */
 export async function openJsonLines(path: string): Promise<Reader> {
-  // A short file's last line may come in a run of its own.
-  const runs = await firstRuns(path, 2);
-  const [first] = runs;
+  const first = await firstRun(path);
   if (!first) throw new Error('it is empty');
   if (isUtf16(first.bytes)) throw new Error('it is UTF-16; save it as UTF-8');
   const firstLine = textOfRecord(first, 0).trim();
   if (firstLine === '[') throw new Error('it is one JSON array; save it as JSON Lines, with a row on each line');
   if (/[\]}]\r[[{]/.test(firstLine)) throw new Error('its lines end in CR alone; save it with LF or CRLF');
-  const sample = runs.flatMap((run) => run.starts.map((_, row) => attempt(() => lineOf(run, row))));
+  const sample = first.starts.map((_, row) => attempt(() => lineOf(first, row)));
   if (sample.some(isCaptured)) return openCapture(path);
   return {
     columns: [...new Set(sample.flatMap((row) => (isObject(row) ? [...row.keys()] : [])))],

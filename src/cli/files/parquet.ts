@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import type { RowGroup } from 'hyparquet';
-import { records, toJsonRows } from '../../codecs/json/from-tensor.js';
-import { jsonText } from '../../codecs/json/write.js';
+import { rowOf, toJsonRows } from '../../codecs/json/from-tensor.js';
+import { jsonText, type Writable } from '../../codecs/json/write.js';
 import { type GroupReader, ParquetFile } from '../../codecs/parquet/read.js';
 import { GatewayError, messageOf } from '../../core/errors.js';
 import { NO_BODY } from '../../core/message.js';
@@ -60,14 +60,14 @@ function blockOf(names: readonly string[], count: number, bytes: number, read: G
       column: (name, isTyped) => asWritten(read(name, start, end), isTyped),
     }),
     async textOf(row) {
-      const readable = names.flatMap((name) => {
+      const cellOf = (name: string): Writable => {
         try {
-          return read(name, row, row + 1);
-        } catch {
-          return [];
+          return rowOf(read(name, row, row + 1), 0, { bytes: 'b64' });
+        } catch (error) {
+          return { unreadable: messageOf(error) };
         }
-      });
-      return jsonText(records(readable, { bytes: 'b64' })).slice(1, -1);
+      };
+      return jsonText(new Map(names.map((name) => [name, cellOf(name)])));
     },
   };
 }

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { parseJson } from '../../codecs/json/read.js';
 import { badRequest, messageOf } from '../../core/errors.js';
 import type { Json } from '../../core/json.js';
@@ -29,7 +29,7 @@ export interface Splitting {
 
 /** Cuts a file into runs of whole records. */
 export async function* recordsOf(path: string, splitting: Splitting = {}): AsyncGenerator<TextRecords> {
-  const { newline = LF, length = Infinity, keepsBlanks = false, goesOn } = splitting;
+  const { newline = LF, length = statSync(path).size, keepsBlanks = false, goesOn } = splitting;
   let rest = Buffer.alloc(0);
   let line = 1;
 
@@ -63,17 +63,18 @@ export async function* recordsOf(path: string, splitting: Splitting = {}): Async
   }
 
   if (length === 0) return;
+  let left = length;
   for await (const chunk of createReadStream(path, { highWaterMark: BLOCK_BYTES, end: length - 1 })) {
-    yield* cut(Buffer.concat([rest, chunk]), false);
+    left -= chunk.length;
+    yield* cut(Buffer.concat([rest, chunk]), left === 0);
   }
-  yield* cut(rest, true);
+  if (left > 0) throw new Error('it became shorter while it was read');
 }
 
-/** The first few runs, and no more of the file. */
-export async function firstRuns(path: string, count: number, splitting?: Splitting): Promise<TextRecords[]> {
-  const runs: TextRecords[] = [];
-  for await (const run of recordsOf(path, splitting)) if (runs.push(run) === count) break;
-  return runs;
+/** It reads no more of the file than that. */
+export async function firstRun(path: string, splitting?: Splitting): Promise<TextRecords | undefined> {
+  for await (const run of recordsOf(path, splitting)) return run;
+  return undefined;
 }
 
 export function textOfRecord({ bytes, starts, ends }: TextRecords, row: number): string {
