@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { discard } from '../../core/garbage.js';
 import { totalLength } from '../../core/message.js';
 import type { SinkObserver } from './observer.js';
 
@@ -47,7 +48,7 @@ export class CaptureFiles {
     let lines = this.#waiting.at(-1);
     if (!lines || lines.size + line.length > lines.bytes.length) {
       const room = Math.max(line.length, Math.min(BLOCK_BYTES, Math.floor(this.maxSize / FILES)));
-      lines = { bytes: Buffer.allocUnsafe(room), size: 0, count: 0 };
+      lines = { bytes: Buffer.allocUnsafeSlow(room), size: 0, count: 0 };
       this.#waiting.push(lines);
     }
     lines.bytes.set(line, lines.size);
@@ -92,6 +93,8 @@ export class CaptureFiles {
       if (file) await (file.size > 0 ? truncate(file.path, file.size) : rm(file.path)).catch(() => undefined);
     } finally {
       this.#waitingBytes -= totalLength(texts);
+      // Having waited, they are old, and would be freed only by a full collection every few seconds.
+      for (const { bytes } of blocks) discard(bytes.buffer as ArrayBuffer);
     }
   }
 
