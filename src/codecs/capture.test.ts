@@ -7,7 +7,7 @@ const tensor = fc
   .record({
     name: few('x', 'é"\n', ''),
     datatype: few('FP32', 'FP64'),
-    shape: few([2], [1, 2], [2, 1]),
+    shape: few([2], [1, 2], [2, 1], [1, 1, 2], [1, 1, 2, 1]),
     mediaType: few(undefined, 'text/plain'),
     parameters: few(undefined, new Map([['a', 'b']]), new Map([['a', 'c']])),
   })

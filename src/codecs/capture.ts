@@ -6,18 +6,19 @@ import { JsonNumber } from '../core/json.js';
 import { NO_BODY } from '../core/message.js';
 import type { Tensor } from '../core/tensor.js';
 import { withShape } from '../core/tensor.js';
-import { hundredths } from '../core/units.js';
+import { CLOSE_LIST, CLOSE_OBJECT } from './json/ascii.js';
 import { dig, listAt, objectAt, optional, shapeAt, stringAt } from './json/fields.js';
 import { flat } from './json/from-tensor.js';
 import { readTensor } from './json/read-tensor.js';
 import type { Writable } from './json/write.js';
 import { Writer, writeJson } from './json/write.js';
+import { writeDouble } from './json/write-number.js';
 
 // A line of a capture file. It is a stored format: every version that has been released has to stay readable.
 
 const MARK = 'tensorgateCapture';
 const VERSION = 1;
-const OPENING = `{"${MARK}":${VERSION},"id":`;
+const OPENING = Buffer.from(`{"${MARK}":${VERSION},"id":`);
 /** JSON cells stay text, so that a NaN in one comes back as it was. */
 const DATA = { bytes: 'b64', rowsAsText: true } as const;
 const MAX_KEPT_HEADS = 256;
@@ -37,49 +38,54 @@ export interface Captured extends Pick<Payload, 'inputs' | 'parameters' | 'table
   readonly outputs: readonly Tensor[] | undefined;
 }
 
-/** Makes a writer of lines. It keeps the text of the fields that one call mostly has in common with the last. */
+/**
+ * Makes a writer of lines. It keeps the text of the fields that one call mostly has in common with the last. A line
+ * has to be copied before any other JSON is written.
+ */
 export function captureWriter(): (captured: Captured) => Buffer {
   const [shared, inputHeads, outputHeads] = [new Kept(), [] as Kept[], [] as Kept[]];
   return (captured) => {
     const { id, time, model, servedBy, identity, protocol, status, ms, inputs, outputs } = captured;
     const { parameters, table, named, freeForm } = captured;
     const writer = new Writer('quoted');
-    writer.ascii(OPENING);
+    writer.raw(OPENING);
     writer.string(id);
-    shared.write(writer, [time, model, servedBy, identity, protocol, status], () =>
-      fields({ time: new Date(time).toISOString(), model, servedBy, identity, protocol, status }),
+    shared.write(
+      writer,
+      [time, model, servedBy, identity, protocol, status],
+      () => `,${fields({ time: new Date(time).toISOString(), model, servedBy, identity, protocol, status })},"ms":`,
     );
-    writer.ascii(`,"ms":${hundredths(ms)}`);
+    writeDouble(writer, Math.round(100 * ms) / 100);
     if ((parameters ?? table ?? named ?? freeForm) !== undefined)
-      writer.raw(fields({ parameters, table, named, freeForm }));
-    writeTensors(writer, ',"inputs":[', inputs, inputHeads);
-    if (outputs) writeTensors(writer, ',"outputs":[', outputs, outputHeads);
-    writer.ascii('}\n');
-    return writer.toBuffer();
+      writer.raw(Buffer.from(`,${fields({ parameters, table, named, freeForm })}`));
+    writeTensors(writer, 'inputs', inputs, inputHeads);
+    if (outputs) writeTensors(writer, 'outputs', outputs, outputHeads);
+    writer.byte(CLOSE_OBJECT);
+    writer.byte(0x0a);
+    return writer.toView();
   };
 }
 
-function writeTensors(writer: Writer, opening: string, tensors: readonly Tensor[], heads: Kept[]): void {
-  writer.ascii(opening);
-  heads.length = Math.min(tensors.length, MAX_KEPT_HEADS);
-  tensors.forEach((tensor, at) => {
-    const { name, datatype, shape, mediaType, parameters } = tensor;
+function writeTensors(writer: Writer, key: string, tensors: readonly Tensor[], heads: Kept[]): void {
+  if (tensors.length === 0) writer.ascii(`,"${key}":[`);
+  for (let at = 0; at < tensors.length; at++) {
+    const { name, datatype, shape, mediaType, parameters } = tensors[at]!;
     const head = heads[at] ?? new Kept();
     if (at < MAX_KEPT_HEADS) heads[at] = head;
-    writer.ascii(at === 0 ? '{' : ',{');
-    head.write(writer, [name, datatype, mediaType, parameters, ...shape], () =>
-      fields({ name, datatype, shape, mediaType, parameters }).subarray(1),
+    head.write(
+      writer,
+      [name, datatype, mediaType, parameters, shape.length, shape[0], shape[1], shape.length > 2 && shape.join()],
+      () => `,${at === 0 ? `"${key}":[` : ''}{${fields({ name, datatype, shape, mediaType, parameters })},"data":`,
     );
-    writer.ascii(',"data":');
-    writer.value(flat(tensor, DATA));
-    writer.ascii('}');
-  });
-  writer.ascii(']');
+    flat(tensors[at]!, DATA).writeTo(writer);
+    writer.byte(CLOSE_OBJECT);
+  }
+  writer.byte(CLOSE_LIST);
 }
 
-/** An object's fields, each with a comma before it. */
-function fields(object: Writable): Buffer {
-  return writeJson(object, { nonFinite: 'quoted' }).subarray(0, -1).fill(',', 0, 1);
+/** An object's JSON without its braces. */
+function fields(object: Writable): string {
+  return writeJson(object, { nonFinite: 'quoted' }).toString().slice(1, -1);
 }
 
 /** Text that is made anew only when what it is made of has changed. */
@@ -87,9 +93,9 @@ class Kept {
   #from: readonly unknown[] = [];
   #text = NO_BODY;
 
-  write(writer: Writer, from: readonly unknown[], make: () => Buffer): void {
-    if (from.length !== this.#from.length || from.some((each, at) => each !== this.#from[at])) {
-      this.#text = make();
+  write(writer: Writer, from: readonly unknown[], make: () => string): void {
+    if (from.some((each, at) => each !== this.#from[at])) {
+      this.#text = Buffer.from(make());
       this.#from = from;
     }
     writer.raw(this.#text);

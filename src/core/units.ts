@@ -52,12 +52,3 @@ export const outputFolder = z.string().min(1).register(FILE_SCHEMAS, { kind: 'ou
 
 /** YAML reads a bare `10` as a number, where the name `10` is meant. */
 export const name = z.union([z.string(), z.int().transform(String)], { error: 'expected a name' });
-
-/** From '' to '.99'. */
-const FRACTIONS = Array.from({ length: 100 }, (_, count) => String(count / 100).slice(1));
-
-/** A time, rounded to two places. Printing it as a double would take several times as long. */
-export function hundredths(ms: number): string {
-  const count = Math.round(100 * ms);
-  return Math.floor(count / 100) + FRACTIONS[count % 100]!;
-}

@@ -117,6 +117,12 @@ export class Output {
     return result;
   }
 
+  /** Ends the output. The next one may write over these bytes. */
+  toView(): Buffer {
+    spare = this.#first;
+    return this.bytes.subarray(0, this.at);
+  }
+
   /** Ends the output. */
   toText(): string {
     spare = this.#first;

@@ -14,6 +14,7 @@ import { sinkObserver } from './observer.js';
 /** What a model's chores hand in. It is plain data, so the thread for large requests can hand it to the main one. */
 export type Entry =
   | { readonly kind: 'shadow'; readonly shadowed: Shadowed }
+  // Its bytes are only lent.
   | { readonly kind: 'line'; readonly line: Buffer }
   | { readonly kind: 'event'; readonly event: HttpMessage }
   | { readonly kind: 'rows'; readonly rows: WatchedRows };
