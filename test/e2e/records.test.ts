@@ -138,6 +138,18 @@ test.each([false, true])("the shadow's report has values only with a capture: %s
   );
 });
 
+test("a capture has the status that its caller got, where that is the backend's own", async () => {
+  const { backend } = await startV2(() => Promise.reject(new Error('no')));
+  const path = scratchFolder();
+  const gateway = await startGateway(withModels({ m: backend }, { m: { backend: 'm', capture: { path } } }));
+  const replies = [
+    await gateway.post('/v2/models/m/infer', rowsRequest([[1]])),
+    await gateway.post('/v1/models/m:predict', { instances: [[1]] }),
+  ];
+  await gateway.server.close();
+  expect([...replies, ...linesIn(path)].map(({ status }) => status)).toEqual([500, 502, 500, 502]);
+});
+
 test('requests, errors and time are counted for the model that answered', async () => {
   const [up, down] = [await startV2(), await startV2(() => Promise.reject(new Error('no')))];
   const models = { both: { split: { up: 1, down: 1 } }, safe: { backend: 'down', fallback: 'up' } };

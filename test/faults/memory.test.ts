@@ -215,6 +215,15 @@ test('a request that is alone is served or told that it never will be, and leave
   await until(async () => (await metric('tensorgate_memory_used_bytes')) === 0);
 });
 
+test('a large request that is served once is served every time, and so is one of each burst of them', async () => {
+  const { grpc } = await startEcho();
+  const codesOf = (count) =>
+    Promise.all(Array.from({ length: count }, async () => (await grpc.call('ModelInfer', blob(16 * MiB))).code));
+  const bursts = [];
+  for (const count of [1, 1, 1, 1, 2, 2, 6, 6]) bursts.push(await codesOf(count));
+  expect(bursts.filter((codes) => !codes.includes(0) || codes.includes(8))).toEqual([]);
+});
+
 test('a stream of large messages is slowed down, and not refused', async () => {
   const stream = (await startEcho()).grpc.stream('ModelStreamInfer');
   const ids = Array.from({ length: 40 }, (_, at) => `${at}`);

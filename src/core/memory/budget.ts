@@ -82,10 +82,6 @@ export class Account {
 
   constructor(readonly budget: Budget) {}
 
-  get held(): number {
-    return this.#held;
-  }
-
   /** Throws a 503, or a 413 where the call could never fit. */
   take(bytes: number): void {
     if (this.#closed) return;
@@ -94,6 +90,13 @@ export class Account {
     if (refusal === EXHAUSTED && budget.reclaim?.()) refusal = budget.refusal(this.#held, bytes);
     if (refusal) throw refusal;
     this.#add(bytes);
+  }
+
+  /** For a reply that the other thread has made and paid for. What that thread has left of it must not count twice. */
+  takeOver(bytes: number): void {
+    const { parts, mostInTransit } = this.budget;
+    if (this.#closed || parts[Holder.main]! + bytes > mostInTransit) this.take(bytes);
+    else this.#add(bytes);
   }
 
   /** Stops a call that is going to be too much work for this thread. */

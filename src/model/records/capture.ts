@@ -43,7 +43,7 @@ export function capture(options: CaptureOptions): Chore {
       servedBy,
       identity: options.identityOf(servedBy ?? model),
       protocol: unbound.protocol,
-      status: failed ? outcome.status : 200,
+      status: failed ? (outcome.reply ?? outcome).status : 200,
       ms,
       inputs: known === NO_SIGNATURE ? inputs : inputs.map((input) => asMeant(input, known)),
       outputs: failed ? undefined : attempt(() => outputsOf(outcome)),

@@ -21,8 +21,6 @@ export interface Shared {
   readonly cancelled: Int32Array;
   /** How many tasks are still wanted. */
   readonly wanted: Int32Array;
-  /** Changes whenever a call of the thread's leaves for a backend. */
-  readonly sent: Int32Array;
 }
 
 /** What a deployment's twin is built from. */

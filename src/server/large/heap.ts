@@ -3,8 +3,9 @@ import { collectGarbage } from '../../core/garbage.js';
 import type { Budget } from '../../core/memory/budget.js';
 import { Holder } from '../../core/memory/budget.js';
 
-/** Garbage up to this is not worth a collection. */
-const SLACK_BYTES = 64 * 2 ** 20;
+/** Garbage up to this part of the budget is not worth a collection, nor ever more than these bytes. */
+const SLACK = 1 / 16;
+const MOST_SLACK_BYTES = 64 * 2 ** 20;
 /** The room that a collection has to leave, as a part of what is in use. With less, the next would follow at once. */
 const HEADROOM = 0.08;
 
@@ -41,6 +42,13 @@ export class HeapMeter {
     if (refusal) throw refusal;
   }
 
+  /** Before a call leaves. The main thread, which takes it and its reply, cannot free the garbage that is in their way. */
+  makeRoom(parcelBytes: number): void {
+    const { budget } = this;
+    this.publish();
+    if (budget.refusal(Infinity, parcelBytes + Math.max(2 * parcelBytes, budget.limit / 8))) budget.reclaim?.();
+  }
+
   /** A task has had its answer, so there is garbage for certain. */
   served(): void {
     this.#restUntil = 0;
@@ -48,7 +56,8 @@ export class HeapMeter {
 
   /** After a task, so that its garbage does not keep the main thread's callers out. With no task, nothing is a request's. */
   tidy(isIdle: boolean): void {
-    if (this.publish() > (isIdle ? SLACK_BYTES : 1.5 * this.#live + 2 * SLACK_BYTES)) {
+    const slack = Math.min(SLACK * this.budget.limit, MOST_SLACK_BYTES);
+    if (this.publish() > (isIdle ? slack : 1.5 * this.#live + 2 * slack)) {
       this.collect();
       if (isIdle) [this.#baseline, this.#live] = [heapBytes(), 0];
     }

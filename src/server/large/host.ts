@@ -7,7 +7,7 @@ import type { Deployment } from '../../runtime/deployment.js';
 import { Counter } from '../../telemetry/counter.js';
 import type { Histogram } from '../../telemetry/histogram.js';
 import type { Metrics } from '../../telemetry/metrics.js';
-import type { MainCalls, Shared } from './calls.js';
+import type { MainCalls } from './calls.js';
 import { giveAway } from './cargo.js';
 
 /** Does for the thread what only the main one can: it has the queues, the connections, the metrics and the log. */
@@ -18,10 +18,7 @@ export class Host {
   readonly #places = new Map<number, () => void>();
   readonly #sends = new Map<number, Cancellation>();
 
-  constructor(
-    private readonly env: Environment,
-    private readonly sent: Shared['sent'],
-  ) {}
+  constructor(private readonly env: Environment) {}
 
   /** Whether it is doing anything for the thread, such as for a shadow after its caller has gone. */
   get isBusy(): boolean {
@@ -47,10 +44,7 @@ export class Host {
       const context = { cancellation, memory, deadline, forwarded, trace, header: () => undefined, scope: '' };
       this.#sends.set(id, cancellation);
       try {
-        const sending = this.#bounds(deployment, model).send(parcel, context);
-        // It is paid for at once, or refused.
-        if (memory.held >= parcel.bytes) Atomics.add(this.sent, 0, 1);
-        const receipt = await sending;
+        const receipt = await this.#bounds(deployment, model).send(parcel, context);
         giveAway(receipt);
         return receipt;
       } finally {

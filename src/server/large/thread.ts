@@ -67,12 +67,11 @@ class Thread {
       budgetParts: budget.parts,
       cancelled: sharedIntegers(SLOTS),
       wanted: sharedIntegers(1),
-      sent: sharedIntegers(1),
     };
     // The thread's meter keeps it within the budget. This limit is for a decoder that fails to report.
     const resourceLimits = { maxOldGenerationSizeMb: Math.max(256, (1.25 * budget.limit) / 2 ** 20) };
     this.#worker = new Worker(WORKER_FILE, { workerData: this.#shared, execArgv: [], resourceLimits });
-    this.#host = new Host(env, this.#shared.sent);
+    this.#host = new Host(env);
     this.#channel = channelOver(this.#worker, this.#host.calls);
     this.#worker.on('error', ({ name, code }: NodeJS.ErrnoException) =>
       log.error({ error: code ?? name }, 'the thread for large requests has failed'),
@@ -126,6 +125,7 @@ class Thread {
         .finally(() => this.#host.calls.taken(id))
         .then(outcome.resolve, outcome.reject);
       const result = await outcome.promise;
+      call.memory.takeOver(bytesIn(result.reply));
       // Its parts are spread over both threads, so only here does it show that it had the memory to itself.
       const wasAlone = isFirst && begun === this.#begun && budget.parts[Holder.main]! < budget.limit / 16;
       return wasAlone && isExhaustion(result.failure)

@@ -6,7 +6,7 @@ import { systemClock } from '../../core/clock.js';
 import { pinFiles } from '../../core/files.js';
 import type { Budget } from '../../core/memory/budget.js';
 import { spend } from '../../core/memory/meter.js';
-import type { Replica } from '../../core/replica.js';
+import type { Parcel, Replica } from '../../core/replica.js';
 import type { Bounds } from '../../model/bounds.js';
 import { Deployment } from '../../runtime/deployment.js';
 import { createLog } from '../../telemetry/log.js';
@@ -27,6 +27,7 @@ export async function twinOf(
   deployment: number,
   { settings, files, identities }: Blueprint,
   budget: Budget,
+  onSend: (parcel: Parcel) => void,
 ): Promise<Deployment> {
   pinFiles(files);
   const upstreams = new Map<string, Upstream>();
@@ -58,12 +59,12 @@ export async function twinOf(
     callModel: () => Promise.reject(new Error('local backends run on the main thread')),
   };
   return Deployment.twin(settings, upstreams, env, (model) => ({
-    bounds: boundsOver(main, deployment, model),
+    bounds: boundsOver(main, deployment, model, onSend),
     take: (entry) => main.tell('record', deployment, model, entry),
   }));
 }
 
-function boundsOver(main: Main, deployment: number, model: string): Bounds {
+function boundsOver(main: Main, deployment: number, model: string, onSend: (parcel: Parcel) => void): Bounds {
   return {
     load: { requests: 0, bytes: 0 },
     isFull: () => false,
@@ -78,6 +79,7 @@ function boundsOver(main: Main, deployment: number, model: string): Bounds {
       cancellation.onCancel((reason) => main.tell('abort', id, reason));
       // It is copied on its way.
       spend(parcel.bytes);
+      onSend(parcel);
       return main.call('send', deployment, model, id, parcel, {
         forwarded,
         trace,

@@ -7,6 +7,7 @@ import { systemClock } from '../../core/clock.js';
 import { Budget, Holder, isExhaustion } from '../../core/memory/budget.js';
 import { mapWhen } from '../../core/memory/mapped.js';
 import { setMeter } from '../../core/memory/meter.js';
+import type { Parcel } from '../../core/replica.js';
 import { Call, type Handler, type Status } from '../../runtime/call.js';
 import type { Deployment } from '../../runtime/deployment.js';
 import type { Channel } from '../channel.js';
@@ -24,14 +25,22 @@ if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, consta
 
 /** So few tasks leave little behind. */
 const CROWD = 4;
+const MAX_TRIES = 3;
 
-const { budgetParts, cancelled, wanted, sent } = workerData as Shared;
+const { budgetParts, cancelled, wanted } = workerData as Shared;
 const budget = new Budget(0, budgetParts, Holder.thread);
 const heap = new HeapMeter(budget);
 const twins = new Map<number, Promise<Deployment>>();
 const tasks = new Map<number, Cancellation>();
 let lastOpened: Promise<unknown> = Promise.resolve();
 let begun = 0;
+/** Tasks that were served, and stateful calls, which must not be made twice. */
+let done = 0;
+
+function onSend({ bytes, isStateful }: Parcel): void {
+  if (isStateful) done++;
+  heap.makeRoom(bytes);
+}
 mapWhen(() => tasks.size > CROWD);
 setMeter((bytes) => {
   if (tasks.size > 0 && Atomics.load(wanted, 0) === 0) throw GONE;
@@ -46,7 +55,7 @@ async function handlerOf(task: Task, deployment: Deployment): Promise<Handler<St
 const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
   open(id, blueprint) {
     // One at a time, since each pins its own files.
-    const twin = lastOpened.then(() => twinOf(main, id, blueprint, budget));
+    const twin = lastOpened.then(() => twinOf(main, id, blueprint, budget, onSend));
     lastOpened = twin.catch(() => undefined);
     twins.set(id, twin);
   },
@@ -61,18 +70,21 @@ const main: Channel<MainCalls, ThreadCalls> = channelOver(parentPort!, {
     main.tell('taken', id);
     try {
       const deployment = await twins.get(deploymentId)!;
-      for (let isFirstTry = true; ; isFirstTry = false) {
-        const before = { begun, sent: Atomics.load(sent, 0) };
+      for (let tries = 1; ; tries++) {
+        const before = { begun, done };
         const handler = await handlerOf(task, deployment);
         if (Atomics.load(cancelled, id % SLOTS)) throw GONE;
         const call = new Call(deployment, { budget, clock: systemClock } as Environment, handler.header);
         early.onCancel((reason) => call.cancellation.cancel(reason));
         const outcome = await call.serveFor(trace, handler);
         call.cancellation.forget();
-        if (!outcome.failure) heap.served();
-        // Tasks can crowd each other out, all of them. If none has reached a backend, the last starts over by itself.
-        const isLast = tasks.size === 1 && Atomics.load(sent, 0) === before.sent;
-        if (!isExhaustion(outcome.failure) || !isLast || (!isFirstTry && begun === before.begun)) return outcome;
+        if (!outcome.failure) {
+          done++;
+          heap.served();
+        }
+        // Tasks can crowd each other out, all of them. Then the last starts over, and again if others came meanwhile.
+        const isLast = isExhaustion(outcome.failure) && tasks.size === 1 && done === before.done;
+        if (!isLast || tries === MAX_TRIES || (tries > 1 && begun === before.begun)) return outcome;
         await nextTurn();
         heap.collect();
       }
