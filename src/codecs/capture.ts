@@ -21,7 +21,6 @@ const VERSION = 1;
 const OPENING = Buffer.from(`{"${MARK}":${VERSION},"id":`);
 /** JSON cells stay text, so that a NaN in one comes back as it was. */
 const DATA = { bytes: 'b64', rowsAsText: true } as const;
-const MAX_KEPT_HEADS = 256;
 const NON_FINITE = ['NaN', 'Infinity', '-Infinity'];
 
 export interface Captured extends Pick<Payload, 'inputs' | 'parameters' | 'table' | 'named' | 'freeForm'> {
@@ -67,12 +66,13 @@ export function captureWriter(): (captured: Captured) => Buffer {
 }
 
 function writeTensors(writer: Writer, key: string, tensors: readonly Tensor[], heads: Kept[]): void {
+  // Each head holds on to its call's parameters, so none may outlast the next call.
+  if (heads.length > tensors.length) heads.length = tensors.length;
   if (tensors.length === 0) writer.ascii(`,"${key}":[`);
   for (let at = 0; at < tensors.length; at++) {
     const { name, datatype, shape, mediaType, parameters } = tensors[at]!;
-    const head = heads[at] ?? new Kept();
-    if (at < MAX_KEPT_HEADS) heads[at] = head;
-    head.write(
+    heads[at] ??= new Kept();
+    heads[at]!.write(
       writer,
       [name, datatype, mediaType, parameters, shape.length, shape[0], shape[1], shape.length > 2 && shape.join()],
       () => `,${at === 0 ? `"${key}":[` : ''}{${fields({ name, datatype, shape, mediaType, parameters })},"data":`,

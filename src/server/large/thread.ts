@@ -63,11 +63,7 @@ class Thread {
     onExit: () => void,
   ) {
     const { budget, log } = env;
-    this.#shared = {
-      budgetParts: budget.parts,
-      cancelled: sharedIntegers(SLOTS),
-      wanted: sharedIntegers(1),
-    };
+    this.#shared = { budgetParts: budget.parts, cancelled: sharedIntegers(SLOTS), wanted: sharedIntegers(1) };
     // The thread's meter keeps it within the budget. This limit is for a decoder that fails to report.
     const resourceLimits = { maxOldGenerationSizeMb: Math.max(256, (1.25 * budget.limit) / 2 ** 20) };
     this.#worker = new Worker(WORKER_FILE, { workerData: this.#shared, execArgv: [], resourceLimits });
