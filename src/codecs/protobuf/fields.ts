@@ -12,11 +12,20 @@ export interface Field {
 }
 
 export function fieldsOf(message: Uint8Array): Field[] {
+  return fieldsAmong(message, undefined);
+}
+
+/** Only those with these numbers. A list that is not packed has a field per value, each far larger than its bytes. */
+export function fieldsAmong(message: Uint8Array, numbers: readonly number[] | undefined): Field[] {
   const reader = protobuf.Reader.create(message);
   const fields: Field[] = [];
   while (reader.pos < reader.len) {
     const start = reader.pos;
     const tag = reader.uint32();
+    if (numbers && !numbers.includes(tag >>> 3)) {
+      reader.skipType(tag & 7);
+      continue;
+    }
     let content: Uint8Array | undefined;
     if ((tag & 7) === LENGTH_DELIMITED) content = reader.bytes();
     else reader.skipType(tag & 7);

@@ -1,4 +1,4 @@
-import { contentsOf, fieldsOf, textsOf } from '../../codecs/protobuf/fields.js';
+import { contentsOf, fieldsAmong, textsOf } from '../../codecs/protobuf/fields.js';
 import type { OutputSpec } from '../../core/signature.js';
 import type { Graph, GraphNode } from './proto.js';
 import { ATTRIBUTE, GRAPH, listIn, messagesIn, nodesOf, subgraphsOf, TENSOR, valuesOf } from './proto.js';
@@ -69,10 +69,10 @@ function sizesByValues(each: GraphNode): boolean {
 export function externalFilesOf(graph: Graph): string[] {
   const nodes = nodesOf(graph);
   const constants = nodes.flatMap(({ attributes }) =>
-    [...attributes.values()].flatMap((own) => contentsOf(own, ATTRIBUTE.tensor)),
+    [...attributes.values()].flatMap(({ fields }) => contentsOf(fields, ATTRIBUTE.tensor)),
   );
   const entries = [...contentsOf(graph, GRAPH.initializer), ...constants].flatMap((tensor) =>
-    messagesIn(fieldsOf(tensor), TENSOR.externalData),
+    messagesIn(fieldsAmong(tensor, [TENSOR.externalData]), TENSOR.externalData),
   );
   const own = entries.flatMap(([, entry]) => (textsOf(entry, 1)[0] === 'location' ? textsOf(entry, 2) : []));
   return [...new Set([...own, ...nodes.flatMap(subgraphsOf).flatMap(externalFilesOf)])];

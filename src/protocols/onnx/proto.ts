@@ -5,6 +5,7 @@ import {
   encodeAll,
   encodeInteger,
   type Field,
+  fieldsAmong,
   fieldsOf,
   integersOf,
   textsOf,
@@ -59,10 +60,17 @@ export type Graph = readonly Field[];
 
 export interface GraphNode {
   readonly field: Field;
+  readonly fields: readonly Field[];
   readonly opType: string;
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
-  readonly attributes: ReadonlyMap<string, readonly Field[]>;
+  readonly attributes: ReadonlyMap<string, Attribute>;
+}
+
+export interface Attribute {
+  readonly field: Field;
+  /** Without its lists, which in a forest have millions of values. `listIn` reads one. */
+  readonly fields: readonly Field[];
 }
 
 /** An input, an output, or a note on a value between nodes. */
@@ -72,20 +80,39 @@ export interface Value {
   readonly type: readonly Field[];
 }
 
+/** An edited graph keeps the fields of its other nodes, so each is read once. */
+const knownNodes = new WeakMap<Field, GraphNode>();
+
 export function nodesOf(graph: Graph): GraphNode[] {
-  return messagesIn(graph, GRAPH.node).map(([field, fields]) => ({
+  return graph
+    .filter(({ number, content }) => number === GRAPH.node && content)
+    .map((field) => knownNodes.get(field) ?? knownNodes.set(field, readNode(field)).get(field)!);
+}
+
+function readNode(field: Field): GraphNode {
+  const fields = fieldsOf(field.content!);
+  const { name, string, tensor, graph } = ATTRIBUTE;
+  const attributes = messagesIn(fields, NODE.attribute, [name, string, tensor, graph]);
+  return {
     field,
+    fields,
     opType: textsOf(fields, NODE.opType)[0] ?? '',
     inputs: textsOf(fields, NODE.input),
     outputs: textsOf(fields, NODE.output),
-    attributes: new Map(
-      messagesIn(fields, NODE.attribute).map(([, own]) => [textsOf(own, ATTRIBUTE.name)[0] ?? '', own]),
-    ),
-  }));
+    attributes: new Map(attributes.map(([field, fields]) => [textsOf(fields, name)[0] ?? '', { field, fields }])),
+  };
 }
 
 export function subgraphsOf({ attributes }: GraphNode): Graph[] {
-  return [...attributes.values()].flatMap((fields) => contentsOf(fields, ATTRIBUTE.graph).map(fieldsOf));
+  return [...attributes.values()].flatMap(({ fields }) => contentsOf(fields, ATTRIBUTE.graph).map(fieldsOf));
+}
+
+/** The weights that it stores, each with its name. */
+export function initializersOf(graph: Graph): [Field, string][] {
+  return messagesIn(graph, GRAPH.initializer, [TENSOR.name]).map(([field, own]) => [
+    field,
+    textsOf(own, TENSOR.name)[0] ?? '',
+  ]);
 }
 
 export function valuesOf(graph: Graph, ...lists: number[]): Value[] {
@@ -98,9 +125,9 @@ export function valuesOf(graph: Graph, ...lists: number[]): Value[] {
     }));
 }
 
-export function messagesIn(fields: readonly Field[], number: number): [Field, Field[]][] {
+export function messagesIn(fields: readonly Field[], number: number, wanted?: readonly number[]): [Field, Field[]][] {
   return fields.flatMap((field): [Field, Field[]][] =>
-    field.number === number && field.content ? [[field, fieldsOf(field.content)]] : [],
+    field.number === number && field.content ? [[field, fieldsAmong(field.content, wanted)]] : [],
   );
 }
 
@@ -122,7 +149,7 @@ export function tensorIn(type: readonly Field[] | undefined): Pick<TensorSpec, '
 
 /** The names or numbers in whichever of a node's attributes has any. */
 export function listIn({ attributes }: GraphNode, named: RegExp): string[] {
-  const lists = [...attributes].filter(([name]) => named.test(name)).map(([, fields]) => fields);
+  const lists = [...attributes].filter(([name]) => named.test(name)).map(([, { field }]) => fieldsOf(field.content!));
   return lists.flatMap((fields) => [
     ...textsOf(fields, ATTRIBUTE.strings),
     ...integersOf(fields, ATTRIBUTE.ints).map(String),

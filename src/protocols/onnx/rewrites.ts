@@ -10,10 +10,9 @@ import {
   ELEMENTS,
   edited,
   GRAPH,
+  initializersOf,
   innerType,
   listIn,
-  messagesIn,
-  NODE,
   node,
   nodesOf,
   TENSOR,
@@ -71,12 +70,11 @@ export function withoutMaps(graph: Graph): Graph {
 /** StringNormalizer asks for `en_US.UTF-8` by default, which few servers have. This locale changes case in the same way. */
 export function withPortableLocale(graph: Graph): Graph {
   const changes: Changes = new Map();
-  for (const { field, opType, attributes } of nodesOf(graph)) {
-    const locale = textsOf(attributes.get('locale') ?? [], ATTRIBUTE.string)[0] || 'en_US';
+  for (const { field, fields, opType, attributes } of nodesOf(graph)) {
+    const stated = attributes.get('locale');
+    const locale = textsOf(stated?.fields ?? [], ATTRIBUTE.string)[0] || 'en_US';
     if (opType !== 'StringNormalizer' || !locale.startsWith('en_US') || process.platform !== 'linux') continue;
-    const isLocale = ({ number, content }: Field) =>
-      number === NODE.attribute && textsOf(fieldsOf(content!), ATTRIBUTE.name)[0] === 'locale';
-    const kept = fieldsOf(field.content!).filter((own) => !isLocale(own));
+    const kept = fields.filter((own) => own !== stated?.field);
     changes.set(field, [
       encodeAll(GRAPH.node, [...kept.map(({ encoded }) => encoded), attribute('locale', 'string', 'C.UTF-8')]),
     ]);
@@ -143,9 +141,7 @@ function vector(name: string, datatype: Datatype | undefined, length: number, ..
 /** The inputs that a run may leave out: those of optional type, and those with a stored default. */
 export function optionalInputsOf(graph: Graph, irVersion: number): InputSpec[] {
   // Before version 4 of the format, every weight had to be listed as an input.
-  const stored = new Set(
-    irVersion < 4 ? [] : messagesIn(graph, GRAPH.initializer).flatMap(([, own]) => textsOf(own, TENSOR.name)),
-  );
+  const stored = new Set(irVersion < 4 ? [] : initializersOf(graph).map(([, name]) => name));
   return valuesOf(graph, GRAPH.input).flatMap((input) => {
     const tensor = tensorIn(stored.has(input.name) ? input.type : innerType(input, TYPE.optional));
     return tensor ? [{ name: input.name, ...tensor, optional: true }] : [];
@@ -156,9 +152,7 @@ export function optionalInputsOf(graph: Graph, irVersion: number): InputSpec[] {
 export function givenOnly(graph: Graph, given: readonly string[]): Graph {
   const changes: Changes = new Map();
   const first: Uint8Array[] = [];
-  for (const [field, own] of messagesIn(graph, GRAPH.initializer)) {
-    if (given.includes(textsOf(own, TENSOR.name)[0]!)) changes.set(field, []);
-  }
+  for (const [field, name] of initializersOf(graph)) if (given.includes(name)) changes.set(field, []);
   for (const input of valuesOf(graph, GRAPH.input)) {
     const { field, name } = input;
     const inner = innerType(input, TYPE.optional);
