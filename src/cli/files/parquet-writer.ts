@@ -2,6 +2,7 @@ import { ByteWriter, type ColumnSource, ParquetWriter } from 'hyparquet-writer';
 import { cast } from '../../core/cast.js';
 import type { Datatype, NumericDatatype } from '../../core/datatype.js';
 import { isFloat } from '../../core/datatype.js';
+import { collectGarbage } from '../../core/garbage.js';
 import { concatRows } from '../../core/rows.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isBytes, numberAt } from '../../core/tensor.js';
@@ -64,8 +65,11 @@ export function parquetWriter(columns: readonly OutputColumn[], append: Append):
       tables.push(table);
       rows += table[0]!.shape[0]!;
       for (const { data } of table) values += data.length;
-      if (rows >= GROUP_ROWS || values >= GROUP_VALUES) flush();
+      if (rows < GROUP_ROWS && values < GROUP_VALUES) return;
+      flush();
       drain();
+      // A group's cells live long enough to count as old, and V8 would let those of several groups pile up.
+      collectGarbage();
     },
     finish() {
       flush();

@@ -4,6 +4,7 @@ import { rowOf, toJsonRows } from '../../codecs/json/from-tensor.js';
 import { jsonText, type Writable } from '../../codecs/json/write.js';
 import { type GroupReader, ParquetFile } from '../../codecs/parquet/read.js';
 import { GatewayError, messageOf } from '../../core/errors.js';
+import { collectGarbage } from '../../core/garbage.js';
 import { NO_BODY } from '../../core/message.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Block, Reader } from './block.js';
@@ -12,6 +13,8 @@ import { textOf } from './text-writer.js';
 
 /** More than are under way at once, by default. */
 const RECENT_BLOCKS = 8;
+/** Such a group starts with a full dictionary for each column. They are to take the room of the last one's pages. */
+const LARGE_GROUP_BYTES = 32 * 2 ** 20;
 
 export async function openParquet(path: string): Promise<Reader> {
   const { size } = statSync(path);
@@ -31,6 +34,7 @@ export async function openParquet(path: string): Promise<Reader> {
         const rowBytes = Math.max(Number(group.total_byte_size), 8 * values) / rows;
         const blockRows = Math.min(BLOCK_ROWS, Math.ceil(BLOCK_BYTES / rowBytes));
         const first = groupStart + 1;
+        if (rows * rowBytes >= LARGE_GROUP_BYTES) collectGarbage();
         for (let at = 0; at < rows; at += blockRows) {
           const count = Math.min(blockRows, rows - at);
           recent.splice(0, recent.push(group) - RECENT_BLOCKS);

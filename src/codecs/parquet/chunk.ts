@@ -47,7 +47,9 @@ export class Chunk {
   readonly #decoded = new LRUCache<Page, Decoded>({ max: KEPT_PAGES, memoMethod: (page) => this.#readPage(page) });
   readonly #end: number;
   #next: number;
+  #dictionaryPage: Page | undefined;
   #dictionary: DecodedArray | undefined;
+  #hasLeftDictionary = false;
 
   constructor(
     private readonly read: ReadAt,
@@ -120,7 +122,7 @@ export class Chunk {
     if (!(size >= 0 && page.position + size <= this.#end)) throw new Error('a page is cut short');
     this.#next = page.position + size;
     if (type === 'DICTIONARY_PAGE') {
-      this.#dictionary = convert(this.#readPage(page).data!, this.#decoder);
+      this.#dictionaryPage = page;
       return;
     }
     if (!this.#isRepeated) page.rowEnd += (first ?? second)?.num_values ?? 0;
@@ -140,19 +142,31 @@ export class Chunk {
     }
   }
 
-  #readPage({ header, position }: Page): Decoded {
+  #readPage(page: Page): Decoded {
+    const dictionary = this.#dictionaryFor(page);
+    const decoded = this.#decode(page, dictionary);
+    // What has been looked up in a dictionary of numbers comes as a plain list.
+    const { data } = decoded;
+    if (!ArrayBuffer.isView(dictionary) || !Array.isArray(data) || data.includes(null) || data.includes(undefined))
+      return decoded;
+    return { ...decoded, data: new (dictionary.constructor as Float64ArrayConstructor)(data) };
+  }
+
+  /** Writers give up a dictionary once it is full, at about 1 MiB, and so it is let go at the first page without it. */
+  #dictionaryFor({ header }: Page): DecodedArray | undefined {
+    if (!(header.data_page_header ?? header.data_page_header_v2)?.encoding.endsWith('_DICTIONARY')) {
+      if (!this.#hasLeftDictionary) this.#dictionary = undefined;
+      this.#hasLeftDictionary = true;
+      return undefined;
+    }
+    if (!this.#dictionaryPage) throw new Error('a page refers to a dictionary that is not there');
+    this.#dictionary ??= convert(this.#decode(this.#dictionaryPage).data!, this.#decoder);
+    return this.#dictionary;
+  }
+
+  #decode({ header, position }: Page, dictionary?: DecodedArray): Decoded {
     const bytes = this.read(position, header.compressed_page_size);
     if (header.crc !== undefined && header.crc >>> 0 !== crc32(bytes)) throw new Error('a page fails its checksum');
-    const page = readPage(readerOf(bytes), header, this.#decoder, this.#dictionary, 0);
-    // What has been looked up in a dictionary of numbers comes as a plain list.
-    const { data } = page;
-    if (
-      !ArrayBuffer.isView(this.#dictionary) ||
-      !Array.isArray(data) ||
-      data.includes(null) ||
-      data.includes(undefined)
-    )
-      return page;
-    return { ...page, data: new (this.#dictionary.constructor as Float64ArrayConstructor)(data) };
+    return readPage(readerOf(bytes), header, this.#decoder, dictionary, 0);
   }
 }

@@ -72,3 +72,11 @@ test.each(['pages1', 'pages2'])('any run of rows is read from %s, wherever its p
   });
   fc.assert(property, { seed: 18, numRuns: 60 });
 });
+
+test("a page without its dictionary is refused, and not read as the dictionary's indices", async () => {
+  const bytes = readFileSync('test/fixtures/tables/pages1.parquet');
+  const file = await ParquetFile.open((at, length) => bytes.subarray(at, at + length), bytes.length);
+  const [group] = file.metadata.row_groups;
+  group.columns[0].meta_data.dictionary_page_offset = undefined;
+  expect(() => file.readerOf(group)('n', 0, 5)).toThrow(/"n": a page refers to a dictionary that is not there/);
+});
