@@ -3,15 +3,14 @@ import { badRequest, quote } from '../core/errors.js';
 import type { Payload } from '../core/inference.js';
 import type { Json } from '../core/json.js';
 import { JsonNumber } from '../core/json.js';
-import { NO_BODY } from '../core/message.js';
 import type { Tensor } from '../core/tensor.js';
-import { withShape } from '../core/tensor.js';
+import { sameShape, withShape } from '../core/tensor.js';
 import { CLOSE_LIST, CLOSE_OBJECT } from './json/ascii.js';
 import { dig, listAt, objectAt, optional, shapeAt, stringAt } from './json/fields.js';
 import { flat } from './json/from-tensor.js';
 import { readTensor } from './json/read-tensor.js';
 import type { Writable } from './json/write.js';
-import { Writer, writeJson } from './json/write.js';
+import { jsonText, Writer } from './json/write.js';
 import { writeDouble } from './json/write-number.js';
 
 // A line of a capture file. It is a stored format: every version that has been released has to stay readable.
@@ -19,6 +18,7 @@ import { writeDouble } from './json/write-number.js';
 const MARK = 'tensorgateCapture';
 const VERSION = 1;
 const OPENING = Buffer.from(`{"${MARK}":${VERSION},"id":`);
+const TIME_KEY = ',"time":"';
 /** JSON cells stay text, so that a NaN in one comes back as it was. */
 const DATA = { bytes: 'b64', rowsAsText: true } as const;
 const NON_FINITE = ['NaN', 'Infinity', '-Infinity'];
@@ -37,26 +37,30 @@ export interface Captured extends Pick<Payload, 'inputs' | 'parameters' | 'table
   readonly outputs: readonly Tensor[] | undefined;
 }
 
-/**
- * Makes a writer of lines. It keeps the text of the fields that one call mostly has in common with the last. A line
- * has to be copied before any other JSON is written.
- */
+/** The text of the fields that one call mostly has in common with the last, beside their values. */
+type Head<Source, Key extends keyof Source> = Pick<Source, Key> & { readonly text: Buffer };
+type CallHead = Head<Captured, 'model' | 'servedBy' | 'identity' | 'protocol' | 'status'> & { time: number };
+type TensorHead = Head<Tensor, 'name' | 'datatype' | 'shape' | 'mediaType'>;
+
+/** Makes a writer of lines. A line has to be copied before any other JSON is written. */
 export function captureWriter(): (captured: Captured) => Buffer {
-  const [shared, inputHeads, outputHeads] = [new Kept(), [] as Kept[], [] as Kept[]];
+  const inputHeads: TensorHead[] = [];
+  const outputHeads: TensorHead[] = [];
+  let head: CallHead | undefined;
   return (captured) => {
-    const { id, time, model, servedBy, identity, protocol, status, ms, inputs, outputs } = captured;
-    const { parameters, table, named, freeForm } = captured;
+    const { id, time, ms, inputs, outputs, parameters, table, named, freeForm } = captured;
+    if (!head || !isSameCall(head, captured)) head = callHead(captured);
+    if (head.time !== time) head.text.write(new Date(time).toISOString(), TIME_KEY.length, 'latin1');
+    head.time = time;
     const writer = new Writer('quoted');
     writer.raw(OPENING);
     writer.string(id);
-    shared.write(
-      writer,
-      [time, model, servedBy, identity, protocol, status],
-      () => `,${fields({ time: new Date(time).toISOString(), model, servedBy, identity, protocol, status })},"ms":`,
-    );
+    writer.raw(head.text);
     writeDouble(writer, Math.round(100 * ms) / 100);
-    if ((parameters ?? table ?? named ?? freeForm) !== undefined)
-      writer.raw(Buffer.from(`,${fields({ parameters, table, named, freeForm })}`));
+    writeField(writer, ',"parameters":', parameters);
+    writeField(writer, ',"table":', table);
+    writeField(writer, ',"named":', named);
+    writeField(writer, ',"freeForm":', freeForm);
     writeTensors(writer, 'inputs', inputs, inputHeads);
     if (outputs) writeTensors(writer, 'outputs', outputs, outputHeads);
     writer.byte(CLOSE_OBJECT);
@@ -65,41 +69,52 @@ export function captureWriter(): (captured: Captured) => Buffer {
   };
 }
 
-function writeTensors(writer: Writer, key: string, tensors: readonly Tensor[], heads: Kept[]): void {
-  // Each head holds on to its call's parameters, so none may outlast the next call.
+function writeField(writer: Writer, opening: string, value: Writable | undefined): void {
+  if (value === undefined) return;
+  writer.ascii(opening);
+  writer.value(value);
+}
+
+function writeTensors(writer: Writer, key: string, tensors: readonly Tensor[], heads: TensorHead[]): void {
+  // Names are as long as callers make them, so none may outlast the next call.
   if (heads.length > tensors.length) heads.length = tensors.length;
   if (tensors.length === 0) writer.ascii(`,"${key}":[`);
   for (let at = 0; at < tensors.length; at++) {
-    const { name, datatype, shape, mediaType, parameters } = tensors[at]!;
-    heads[at] ??= new Kept();
-    heads[at]!.write(
-      writer,
-      [name, datatype, mediaType, parameters, shape.length, shape[0], shape[1], shape.length > 2 && shape.join()],
-      () => `,${at === 0 ? `"${key}":[` : ''}{${fields({ name, datatype, shape, mediaType, parameters })},"data":`,
-    );
-    flat(tensors[at]!, DATA).writeTo(writer);
+    const tensor = tensors[at]!;
+    if (at === heads.length || !isSameTensor(heads[at]!, tensor))
+      heads[at] = tensorHead(at === 0 ? `,"${key}":[` : ',', tensor);
+    writer.raw(heads[at]!.text);
+    flat(tensor, DATA).writeTo(writer);
+    writeField(writer, ',"parameters":', tensor.parameters);
     writer.byte(CLOSE_OBJECT);
   }
   writer.byte(CLOSE_LIST);
 }
 
-/** An object's JSON without its braces. */
-function fields(object: Writable): string {
-  return writeJson(object, { nonFinite: 'quoted' }).toString().slice(1, -1);
+function callHead({ time, model, servedBy, identity, protocol, status }: Captured): CallHead {
+  const own = { model, servedBy, identity, protocol, status };
+  return { time, text: Buffer.from(`${TIME_KEY}${new Date(time).toISOString()}",${fields(own)},"ms":`), ...own };
 }
 
-/** Text that is made anew only when what it is made of has changed. */
-class Kept {
-  #from: readonly unknown[] = [];
-  #text = NO_BODY;
+function isSameCall(head: CallHead, { model, servedBy, identity, protocol, status }: Captured): boolean {
+  const isSameModel = head.model === model && head.servedBy === servedBy && head.identity === identity;
+  return isSameModel && head.protocol === protocol && head.status === status;
+}
 
-  write(writer: Writer, from: readonly unknown[], make: () => string): void {
-    if (from.some((each, at) => each !== this.#from[at])) {
-      this.#text = Buffer.from(make());
-      this.#from = from;
-    }
-    writer.raw(this.#text);
-  }
+function tensorHead(opening: string, { name, datatype, shape, mediaType }: Tensor): TensorHead {
+  const own = { name, datatype, shape, mediaType };
+  return { text: Buffer.from(`${opening}{${fields(own)},"data":`), ...own };
+}
+
+function isSameTensor(head: TensorHead, { name, datatype, shape, mediaType }: Tensor): boolean {
+  return (
+    head.name === name && head.datatype === datatype && head.mediaType === mediaType && sameShape(head.shape, shape)
+  );
+}
+
+/** An object's JSON without its braces. */
+function fields(object: Writable): string {
+  return jsonText(object).slice(1, -1);
 }
 
 export function isCaptured(line: Json | undefined): boolean {

@@ -24,6 +24,20 @@ test('a disk that fails and a sink that hangs cost callers nothing, and are coun
   await sink.close();
 });
 
+test('every call is counted while the disk keeps failing, and captured again once it works', async () => {
+  const path = join(scratchFolder(), 'blocker');
+  const gateway = await startModel((await startV2()).backend, { capture: { path } });
+  writeFileSync(path, '');
+  const ask = () => gateway.post('/v2/models/m/infer', rowsRequest([[1]]));
+  const dropped = () => gateway.metric('tensorgate_records_dropped_total', { sink: 'files', reason: 'failed' });
+  for (let count = 1; count <= 5; count++) {
+    await ask();
+    await eventually(dropped).toBe(count);
+  }
+  rmSync(path);
+  await eventually(() => ask().then(() => gateway.metric('tensorgate_records_total'))).toBeGreaterThan(0);
+});
+
 test('events that a stuck sink has no room for are counted, each once', async () => {
   const sink = await startServer(() => new Promise(() => {}));
   const { backend } = await startV2(() => ({ outputs: [{ name: 'y', datatype: 'FP32', shape: [1], data: [1] }] }));

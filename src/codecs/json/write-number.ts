@@ -149,8 +149,10 @@ function writeBySearch(bytes: Buffer, at: number, value: number, candidate: numb
 }
 
 /** Writes `digits * 10 ** power` as JavaScript would lay it out, but always with a point or an exponent. */
-function writeDecimal(bytes: Buffer, start: number, digits: number, power: number): number {
-  if (digits % 10 === 0) return writeDecimal(bytes, start, (digits / 10) | 0, power + 1);
+function writeDecimal(bytes: Buffer, start: number, padded: number, paddedPower: number): number {
+  let digits = padded | 0;
+  let power = paddedPower;
+  for (; digits % 10 === 0; power++) digits = (digits / 10) | 0;
   const length = digitCount(digits);
   const point = length + power;
   let at = start;

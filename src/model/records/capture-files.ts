@@ -7,6 +7,7 @@ import type { SinkObserver } from './observer.js';
 
 const FILES = 16;
 const WRITE_EVERY_MS = 200;
+const REST_MS = 1_000;
 /** What may wait for a slow disk. */
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
 
@@ -23,7 +24,10 @@ const linesIn = (blocks: readonly Lines[]): number => blocks.reduce((sum, { coun
 
 /** A model's capture files. Each worker writes its own, and starting one removes the oldest of all that are too many. */
 export class CaptureFiles {
+  /** Its last two writes have failed, a moment ago. */
+  isResting = false;
   readonly #prefix: string;
+  #hasFailed = false;
   #waiting: Lines[] = [];
   #waitingBytes = 0;
   #startedAt = 0;
@@ -83,10 +87,13 @@ export class CaptureFiles {
         await writeFile(this.#file.path, texts.slice(start, end), { flag: 'a', mode: 0o600 });
         this.#file.size += size;
         this.observer.done(linesIn(blocks.slice(start, end)));
+        this.#hasFailed = false;
         start = end;
       }
     } catch (error) {
       this.observer.drop('failed', linesIn(blocks.slice(start)), error);
+      if (this.#hasFailed) this.#rest();
+      this.#hasFailed = true;
       const file = this.#file;
       this.#file = undefined;
       // A full disk may have taken part of a line.
@@ -96,6 +103,13 @@ export class CaptureFiles {
       // Having waited, they are old, and would be freed only by a full collection every few seconds.
       for (const { bytes } of blocks) discard(bytes.buffer as ArrayBuffer);
     }
+  }
+
+  #rest(): void {
+    this.isResting = true;
+    setTimeout(() => {
+      this.isResting = false;
+    }, REST_MS).unref();
   }
 
   async #nextFile(room: number): Promise<{ path: string; size: number }> {

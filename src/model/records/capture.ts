@@ -3,7 +3,7 @@ import { captureWriter } from '../../codecs/capture.js';
 import { without } from '../../codecs/json/fields.js';
 import type { CaptureSettings } from '../../config/records-schema.js';
 import { cast } from '../../core/cast.js';
-import { andThen, recovering, type Soon } from '../../core/concurrency.js';
+import type { Soon } from '../../core/concurrency.js';
 import { attempt, GatewayError } from '../../core/errors.js';
 import type { Payload } from '../../core/inference.js';
 import type { Signature } from '../../core/signature.js';
@@ -57,9 +57,9 @@ export function capture(options: CaptureOptions): Chore {
     if (url !== undefined) for (const event of eventsOf(captured, options)) recorder.take({ kind: 'event', event });
   }
 
-  function signatureFor({ table, inputs }: Payload): Soon<Signature> {
-    const isGuessed = table && inputs.some(({ untyped, datatype }) => untyped && datatype !== 'BYTES');
-    return isGuessed ? options.signature().catch(() => NO_SIGNATURE) : NO_SIGNATURE;
+  async function recordLater(finished: Finished, decoding: Soon<Payload>): Promise<void> {
+    const payload = await decoding;
+    record(finished, payload, hasGuesses(payload) ? await options.signature().catch(() => NO_SIGNATURE) : NO_SIGNATURE);
   }
 
   return {
@@ -67,18 +67,24 @@ export function capture(options: CaptureOptions): Chore {
     run(finished) {
       const { unbound, outcome } = finished;
       const answer = outcome instanceof GatewayError ? undefined : outcome;
-      if (recorder.isBackedUp) return drop('backlog', kindsOf(options, answer !== undefined).length);
+      const { refusal } = recorder;
+      if (refusal) return drop(refusal, path === undefined ? kindsOf(options, answer !== undefined).length : 1);
       const answerSize = answer?.relay?.body.length ?? totalSize(answer?.outputs ?? []);
       if (Math.max(unbound.size, answerSize) > MAX_BYTES) return drop('too_large');
-      return recovering(
-        () =>
-          andThen(unbound.payload(), (payload) =>
-            andThen(signatureFor(payload), (known) => record(finished, payload, known)),
-          ),
-        () => drop('unreadable'),
-      );
+      try {
+        const payload = unbound.payload();
+        if (payload instanceof Promise || hasGuesses(payload))
+          return recordLater(finished, payload).catch(() => drop('unreadable'));
+        record(finished, payload, NO_SIGNATURE);
+      } catch {
+        drop('unreadable');
+      }
     },
   };
+}
+
+function hasGuesses({ table, inputs }: Payload): boolean {
+  return Boolean(table) && inputs.some(({ untyped, datatype }) => untyped && datatype !== 'BYTES');
 }
 
 /** A CSV's column of numerals is text where the model says so. */

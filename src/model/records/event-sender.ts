@@ -4,7 +4,7 @@ import type { HttpHeaders, HttpMessage } from '../../core/message.js';
 import type { SinkObserver } from './observer.js';
 
 const AT_ONCE = 8;
-const PAUSE_MS = 100;
+const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [100, 1_600];
 const TIMEOUT_MS = 5_000;
 const MAX_WAITING = 10_000;
 const MAX_WAITING_BYTES = 16 * 2 ** 20;
@@ -15,6 +15,7 @@ const CLOSE_WAIT_MS = 2_000;
 export class EventSender {
   readonly #waiting: HttpMessage[] = [];
   readonly #senders = new Set<Promise<void>>();
+  readonly #givingUp = new AbortController();
   #waitingBytes = 0;
   #agent: Agent | undefined;
 
@@ -43,6 +44,7 @@ export class EventSender {
   async close(): Promise<void> {
     const giveUp = setTimeout(() => {
       this.observer.drop('backlog', this.#waiting.splice(0).length);
+      this.#givingUp.abort();
       void this.#agent?.destroy();
     }, CLOSE_WAIT_MS);
     await Promise.all(this.#senders);
@@ -52,6 +54,7 @@ export class EventSender {
 
   async #sendAll(): Promise<void> {
     this.#agent ??= new Agent({ connectTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS, bodyTimeout: TIMEOUT_MS });
+    let pauseMs = FIRST_PAUSE_MS;
     for (let event = this.#waiting.shift(); event; event = this.#waiting.shift()) {
       const { headers, body } = event;
       this.#waitingBytes -= body.length;
@@ -65,10 +68,12 @@ export class EventSender {
         await reply.body.dump();
         if (reply.statusCode >= 300) throw new Error(`it answered ${reply.statusCode}`);
         this.observer.done(1);
+        pauseMs = FIRST_PAUSE_MS;
       } catch (error) {
         this.observer.drop('failed', 1, error);
         // A sink that refuses at once would otherwise have the gateway spend its time on connecting.
-        await sleep(PAUSE_MS);
+        await sleep(pauseMs, undefined, { signal: this.#givingUp.signal }).catch(() => undefined);
+        pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS);
       }
     }
   }

@@ -9,7 +9,7 @@ import { CaptureFiles } from './capture-files.js';
 import { EventSender } from './event-sender.js';
 import type { Detector, WatchedRows } from './monitor.js';
 import { Monitor } from './monitor.js';
-import { sinkObserver } from './observer.js';
+import { type DropReason, sinkObserver } from './observer.js';
 
 /** What a model's chores hand in. It is plain data, so the thread for large requests can hand it to the main one. */
 export type Entry =
@@ -21,7 +21,8 @@ export type Entry =
 
 export interface Recorder {
   take(entry: Entry): void;
-  readonly isBackedUp?: boolean;
+  /** Why a capture would be dropped now. A call is then not worth writing out. */
+  readonly refusal?: DropReason;
 }
 
 /** What is kept of a model's calls once they are over: the shadow's report, captures, and rows for a detector. */
@@ -43,9 +44,9 @@ export class Records implements Recorder {
     if (url !== undefined) this.#events = new EventSender(url, headers, sinkObserver(name, 'events', env));
   }
 
-  /** The sink for events has no room, and there are no files. A call is then not worth capturing. */
-  get isBackedUp(): boolean {
-    return !this.#files && this.#events?.isBackedUp === true;
+  get refusal(): DropReason | undefined {
+    if (this.#files) return !this.#events && this.#files.isResting ? 'failed' : undefined;
+    return this.#events?.isBackedUp ? 'backlog' : undefined;
   }
 
   take(entry: Entry): void {
