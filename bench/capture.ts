@@ -3,37 +3,56 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { freePorts } from '../test/interop/peers/process.js';
 import type { Comparison } from './harness/comparison.js';
-import { interleave, throughputRow } from './harness/rounds.js';
 import { startFake, startGateway } from './harness/servers.js';
-import { atLeast, ratios } from './harness/spread.js';
+import { inSlices } from './harness/slices.js';
+import { atLeast, figure, ratios, spread } from './harness/spread.js';
 import { translatedSum } from './harness/traffic.js';
-import { underWrk } from './harness/wrk.js';
+
+/** V8 drops much optimised code when the first clients leave, so there are two. */
+const WARM_UP_SECONDS = [2, 8];
 
 export const capture: Comparison = async (run) => {
   const folder = await mkdtemp(join(tmpdir(), 'capture-'));
   const fake = await run.own(startFake());
   const captures = {
     'No capture': undefined,
+    'No capture again': undefined,
     'To files': { path: join(folder, 'captured') },
     'To a full disk': { path: join(folder, 'blocked/captured') },
     'To a dead sink': { url: `http://127.0.0.1:${(await freePorts('port')).port}` },
   };
-  const contenders = [];
-  for (const [name, capture] of Object.entries(captures)) {
-    const gateway = await run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching: true, capture } }));
-    contenders.push(underWrk(name, [gateway, fake], translatedSum()));
+
+  /** With new processes, since V8 optimises no two alike. */
+  async function round(): Promise<number[]> {
+    const gateways = [];
+    for (const capture of Object.values(captures))
+      gateways.push(await run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching: true, capture } })));
+    // Only now, since a gateway would not start with it.
+    await writeFile(join(folder, 'blocked'), '');
+    try {
+      for (const seconds of WARM_UP_SECONDS) await inSlices(gateways, translatedSum(), run.seconds(seconds));
+      const rates = await inSlices(gateways, translatedSum(), run.seconds(8));
+      console.error(`  ${rates.map(figure).join('; ')} req/s`);
+      return rates;
+    } finally {
+      await Promise.all(gateways.map((gateway) => gateway.stop()));
+      await rm(join(folder, 'blocked'));
+    }
   }
-  await writeFile(join(folder, 'blocked'), '');
+
+  const rounds: number[][] = [];
   try {
-    const [plain, ...others] = await interleave(run, contenders, { seconds: 1, turns: 5 });
-    return [
-      throughputRow(plain!),
-      ...others.map(({ name, perSecond }) =>
-        atLeast(`${name}, over that`, ratios(perSecond, plain!.perSecond), 0.9, 'x'),
-      ),
-    ];
+    while (rounds.length < 2 * run.rounds - 1) rounds.push(await round());
   } finally {
-    await Promise.all(contenders.map(({ servers }) => servers[0]!.stop()));
     await rm(folder, { recursive: true });
   }
+  const [plain, again, ...others] = Object.keys(captures).map((name, at) => ({
+    name,
+    rates: rounds.map((rates) => rates[at]!),
+  }));
+  return [
+    { what: plain!.name, measured: spread(plain!.rates, 'req/s') },
+    { what: `${again!.name}, over that`, measured: spread(ratios(again!.rates, plain!.rates), 'x') },
+    ...others.map(({ name, rates }) => atLeast(`${name}, over that`, ratios(rates, plain!.rates), 0.9, 'x')),
+  ];
 };

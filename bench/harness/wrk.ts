@@ -1,5 +1,6 @@
+import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { run } from '../../test/interop/peers/environment.js';
+import { promisify } from 'node:util';
 import type { Peer } from '../../test/interop/peers/index.js';
 import type { Contender, Sample } from './rounds.js';
 
@@ -12,15 +13,38 @@ export interface Traffic {
 }
 
 /** Looping clients. One wrong answer, error or timeout rejects. */
-export async function wrk(url: string, { path, cases }: Traffic, clients: number, seconds: number): Promise<Sample> {
+export function wrk(url: string, traffic: Traffic, clients: number, seconds: number): Promise<Sample> {
+  return startWrk(url, traffic, clients, seconds).sample;
+}
+
+export interface Load {
+  /** After a SIGINT, it gives the sample so far. */
+  signal(name: NodeJS.Signals): void;
+  abandon(): void;
+  readonly sample: Promise<Sample>;
+}
+
+export function startWrk(url: string, { path, cases }: Traffic, clients: number, seconds: number): Load {
   const threads = Math.min(cases.length, clients);
   // wrk leaves answers that come after its timeout out of the percentiles.
   const flags = [`-t${threads}`, `-c${clients}`, `-d${seconds}s`, '--timeout=60s', `--script=${SCRIPT}`];
   const pairs = cases.flatMap(({ body, expected }) => [JSON.stringify(body), expected]);
-  const output = await run('wrk', [...flags, url + path, '--', ...pairs]);
+  const running = promisify(execFile)('wrk', [...flags, url + path, '--', ...pairs]);
+  const sample = running.then(({ stdout }) => sampleIn(stdout, url + path));
+  return {
+    sample,
+    signal: (name) => void running.child.kill(name),
+    abandon() {
+      sample.catch(() => undefined);
+      running.child.kill('SIGKILL');
+    },
+  };
+}
+
+function sampleIn(output: string, url: string): Sample {
   const { failed, ...sample } = JSON.parse(output.trim().split('\n').at(-1)!) as Sample & { failed: number };
   if (failed > 0 || sample.requests === 0) {
-    throw new Error(`${failed} failures and ${sample.requests} answers from ${url}${path}:\n${output}`);
+    throw new Error(`${failed} failures and ${sample.requests} answers from ${url}:\n${output}`);
   }
   return sample;
 }
