@@ -42,6 +42,12 @@ test('paths start at the file', () => {
   );
 });
 
+test('a path that leads through a file is a problem of its own key', () => {
+  expect(problems(withModels('  m: { backend: b, capture: { path: gateway.yaml/calls } }'))).toEqual([
+    expect.stringMatching(/^gateway.yaml:4:\d+ models.m.capture.path: the path cannot be followed: ENOTDIR/),
+  ]);
+});
+
 test('reports every problem at once, with line, column and a suggestion', () => {
   const text = [
     'server:',

@@ -1,5 +1,6 @@
-import { statSync } from 'node:fs';
+import { type Stats, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { messageOf } from '../core/errors.js';
 import { pathsOf } from './files.js';
 import { HUB_FORM, hubModelOf, isOnHub } from './hub.js';
 import { explainIssues } from './issues.js';
@@ -14,7 +15,13 @@ export function parseConfig(config: unknown, baseDir: string): Settings {
   const problems: Problem[] = [...explainIssues(result.error?.issues ?? [], config), ...checkReferences(config)];
   for (const { path, file, kind } of pathsOf(config)) {
     const absolute = resolve(baseDir, file);
-    const stats = statSync(absolute, { throwIfNoEntry: false });
+    let stats: Stats | undefined;
+    try {
+      stats = statSync(absolute, { throwIfNoEntry: false });
+    } catch (error) {
+      problems.push({ path, message: `the path cannot be followed: ${messageOf(error)}` });
+      continue;
+    }
     if (kind === 'location' && !stats && isOnHub(file)) {
       if (!hubModelOf(file)) problems.push({ path, message: HUB_FORM });
       continue;
