@@ -1,7 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { freePorts } from '../test/interop/peers/process.js';
+import { freePorts, type Peer } from '../test/interop/peers/process.js';
 import type { Comparison } from './harness/comparison.js';
 import { startFake, startGateway } from './harness/servers.js';
 import { inSlices } from './harness/slices.js';
@@ -22,11 +22,15 @@ export const capture: Comparison = async (run) => {
     'To a dead sink': { url: `http://127.0.0.1:${(await freePorts('port')).port}` },
   };
 
-  /** With new processes, since V8 optimises no two alike. */
-  async function round(): Promise<number[]> {
-    const gateways = [];
-    for (const capture of Object.values(captures))
-      gateways.push(await run.own(startGateway({ type: 'v2', url: fake.url }, { sum: { batching: true, capture } })));
+  /** With new processes, since V8 optimises no two alike, and each round starts another of them first. */
+  async function round(first: number): Promise<number[]> {
+    const all = Object.values(captures);
+    const gateways: Peer[] = [];
+    for (const turn of all.keys()) {
+      const at = (first + turn) % all.length;
+      const models = { sum: { batching: true, capture: all[at] } };
+      gateways[at] = await run.own(startGateway({ type: 'v2', url: fake.url }, models));
+    }
     // Only now, since a gateway would not start with it.
     await writeFile(join(folder, 'blocked'), '');
     try {
@@ -42,7 +46,7 @@ export const capture: Comparison = async (run) => {
 
   const rounds: number[][] = [];
   try {
-    while (rounds.length < 2 * run.rounds - 1) rounds.push(await round());
+    while (rounds.length < 2 * run.rounds - 1) rounds.push(await round(rounds.length));
   } finally {
     await rm(folder, { recursive: true });
   }
