@@ -10,7 +10,7 @@ import { dig, listAt, objectAt, optional, shapeAt, stringAt } from './json/field
 import { flat } from './json/from-tensor.js';
 import { readTensor } from './json/read-tensor.js';
 import type { Writable } from './json/write.js';
-import { jsonText, Writer } from './json/write.js';
+import { Writer } from './json/write.js';
 import { writeDouble } from './json/write-number.js';
 
 // A line of a capture file. It is a stored format: every version that has been released has to stay readable.
@@ -113,8 +113,8 @@ function isSameTensor(head: TensorHead, { name, datatype, shape, mediaType }: Te
 }
 
 /** An object's JSON without its braces. */
-function fields(object: Writable): string {
-  return jsonText(object).slice(1, -1);
+function fields(object: object): string {
+  return JSON.stringify(object).slice(1, -1);
 }
 
 export function isCaptured(line: Json | undefined): boolean {
