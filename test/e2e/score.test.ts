@@ -282,6 +282,26 @@ test('a folder may have more files than can be open at once', async () => {
   expect(readFileSync(output, 'utf8')).toBe(`predict\n${'2\n'.repeat(300)}`);
 });
 
+test('calls stay short where outputs are wide, and rows keep their order and numbers', async () => {
+  const infer = `({ x }) => {
+    if (x.data.includes(500)) throw new Error('not this one');
+    return { rows: Array.from(x.data, () => x.data.length), wide: Array.from(x.data, () => 'a'.repeat(2 ** 15)) };
+  }`;
+  const m = moduleBackend([spec('x')], [spec('rows', 'INT32'), spec('wide', 'BYTES')], infer);
+  const numbers = Array.from({ length: 600 }, (_, at) => at + 1);
+  const { output, folder } = await score(save('a.csv', `x\n${numbers.join('\n')}\n`), {
+    config: saveConfig(withModels({ m })),
+    model: 'm',
+    name: 'out.jsonl',
+    keep: 'x',
+    flags: ['--concurrency', '1'],
+  });
+  const lines = linesOf(output);
+  expect(lines.map(({ x }) => Number(x))).toEqual(numbers.filter((x) => x !== 500));
+  expect(Math.max(...lines.map(({ rows }) => rows))).toBe(128);
+  expect(linesOf(join(folder, 'out.rejects.jsonl'))).toMatchObject([{ row: 500 }]);
+});
+
 test('shards, end to end, are the whole', async () => {
   const input = save(
     'a.csv',

@@ -11,7 +11,7 @@ import { Progress } from '../files/progress.js';
 import type { RunOptions } from '../files/runtime.js';
 import { withRuntime } from '../files/runtime.js';
 import type { Piece } from '../files/scorer.js';
-import { inOrder, Scorer } from '../files/scorer.js';
+import { cutFor, inOrder, Scorer } from '../files/scorer.js';
 import { textOf } from '../files/text-writer.js';
 import { pageOf } from './page.js';
 import { textOfSummary } from './sections.js';
@@ -37,7 +37,7 @@ export function compareModels(models: readonly [string, string], path: string, o
       return { stretch, sides };
     };
     let [rows, oneSided] = [0, 0];
-    for await (const { stretch, sides } of inOrder(input.stretches(), options.concurrency, work)) {
+    for await (const { stretch, sides } of inOrder(cutFor(scorers, input.stretches()), options.concurrency, work)) {
       oneSided += addStretch(report, stretch, sides, options);
       rows += stretch.end - stretch.start;
       progress.show(rows, stretch.done);

@@ -5,12 +5,13 @@ import type { InferResponse, Payload } from '../../core/inference.js';
 import { ownRequest } from '../../core/inference.js';
 import { commonRows, repeatRows } from '../../core/rows.js';
 import type { Signature } from '../../core/signature.js';
-import type { Tensor } from '../../core/tensor.js';
+import { type Tensor, totalSize } from '../../core/tensor.js';
 import { loosely, namesTakenBy } from '../../model/binding/names.js';
 import type { Model } from '../../model/model.js';
 import type { Status } from '../../runtime/call.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { Block, Rows } from './block.js';
+import { BLOCK_BYTES, type Block, type Rows } from './block.js';
+import type { Stretch } from './input.js';
 
 const FIRST_ROWS = 64;
 /** Calls grow for as long as they take less than this. */
@@ -39,6 +40,8 @@ export interface ScorerOptions {
 export class Scorer {
   /** The model has answered some row, in this run or the one that it continues. */
   hasAnswered = false;
+  /** How many rows have outputs of a block's size. It is a guess until some have been answered. */
+  blockRows: number;
   readonly #model: Model;
   #most: number;
   #size: number;
@@ -56,6 +59,7 @@ export class Scorer {
     this.#model = models.get(name)!;
     this.#most = options.rows ?? Infinity;
     this.#size = options.rows ?? FIRST_ROWS;
+    this.blockRows = Math.max(this.#size, 4 * FIRST_ROWS);
   }
 
   /** In order. A call that fails is halved until the rows to blame stand alone. */
@@ -93,6 +97,7 @@ export class Scorer {
       const { outputs, ms } = await this.#patiently(() =>
         this.#infer({ ...payload, byRow: 'always', ignoreExtraInputs: true }),
       );
+      this.blockRows = Math.ceil((count * BLOCK_BYTES) / totalSize(outputs));
       if (count === this.#size && ms < Math.min(QUICK_MS, this.#model.settings.timeout / 8))
         this.#size = Math.min(2 * count, this.#most);
       if (commonRows(outputs) === count) return { start, end, rows, outputs, ms };
@@ -167,6 +172,17 @@ function inputsAmong(
     inputs.every((spec) => namesTakenBy(spec).every((name) => sent.includes(loosely(name))));
   const chosen = names.filter((name) => isTaken(name) || (!isNamed && !keep.includes(name)));
   return chosen.length > 0 ? chosen : names;
+}
+
+/** Cuts stretches short where the models' outputs are wide, since all of one's are held until it is done. */
+export async function* cutFor(scorers: readonly Scorer[], stretches: AsyncIterable<Stretch>): AsyncGenerator<Stretch> {
+  for await (const whole of stretches) {
+    for (let { start } = whole; start < whole.end; ) {
+      const end = Math.min(whole.end, ...scorers.map(({ blockRows }) => start + blockRows));
+      yield { ...whole, start, end, number: whole.number + start - whole.start };
+      start = end;
+    }
+  }
 }
 
 /** Maps in order, with up to `width` under way. */

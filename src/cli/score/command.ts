@@ -13,7 +13,7 @@ import { writeTables } from '../files/output.js';
 import { counted, Progress } from '../files/progress.js';
 import type { RunOptions } from '../files/runtime.js';
 import { withRuntime } from '../files/runtime.js';
-import { inOrder, Scorer } from '../files/scorer.js';
+import { cutFor, inOrder, Scorer } from '../files/scorer.js';
 import type { Reject, Scored } from './spool.js';
 import { Spool } from './spool.js';
 
@@ -66,8 +66,9 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
     done: stretch.done,
     scored: await scoreStretch(stretch, scorer, options),
   });
+  const stretches = cutFor([scorer], input.stretches(shard, spool.rows));
   try {
-    for await (const { done, scored } of inOrder(input.stretches(shard, spool.rows), options.concurrency, work)) {
+    for await (const { done, scored } of inOrder(stretches, options.concurrency, work)) {
       spool.add(scored);
       progress.show(spool.rows, done);
     }
