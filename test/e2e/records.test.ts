@@ -45,6 +45,19 @@ test('a capture has the requests of any protocol, with no credentials, and score
   expect(linesIn(path)).toHaveLength(4);
 });
 
+test.each([
+  ['/json/m', (rows) => ({ X: rows })],
+  ['/predictions/m', (rows) => ({ X: rows })],
+  ['/predictions/m', (rows) => rows],
+])('what %s takes for one item is captured with the rows that the model saw', async (route, bodyOf) => {
+  const path = scratchFolder();
+  const gateway = await startModel(IRIS, { capture: { path } });
+  const row = [5.1, 3.5, 1.4, 0.2];
+  for (const rows of [row, [row], [row, row]]) expect((await gateway.post(route, bodyOf(rows))).status).toBe(200);
+  await gateway.server.close();
+  expect(linesIn(path).map(({ inputs }) => inputs[0].shape.join())).toEqual(['1,4', '1,4', '2,4']);
+});
+
 test("the files stay within their cap, and only the model's own are removed", async () => {
   const path = scratchFolder();
   writeFileSync(join(path, 'm-notes.jsonl'), '{}\n');

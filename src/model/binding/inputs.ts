@@ -138,6 +138,17 @@ function withCodec({ parameters }: Tensor, { contentType }: InputSpec): Tensor['
   return new Map(parameters).set('content_type', contentType);
 }
 
+/** The inputs as they came, but without the batch axis that was given to an item which had its own. */
+export function withoutSpareAxes(payload: Payload, signature: Signature): readonly Tensor[] {
+  const matches = payload.item && signature.inputs.length > 0 && attempt(() => matchInputs(payload, signature));
+  if (!matches) return payload.inputs;
+  return payload.inputs.map((input) =>
+    matches.some(([spec, { data }]) => data === input.data && hasSpareAxis(input.shape, spec))
+      ? { ...input, shape: input.shape.slice(1) }
+      : input,
+  );
+}
+
 function hasSpareAxis(shape: readonly number[], spec: InputSpec): boolean {
   const isColumnOfOne = shape.length === 2 && shape[1] === 1 && spec.shape?.[0] === -1;
   return shape[0] === 1 && shape.length - 1 === spec.shape?.length && !isColumnOfOne;

@@ -22,5 +22,5 @@ test('files rest after a second failure in a row, and then go on', async () => {
   expect([files.isResting, await restsAfter('c'), textIn(folder)]).toEqual([false, false, 'c']);
   // A folder that is moved away is made again.
   rmSync(folder, { recursive: true });
-  expect([await restsAfter('d'), await restsAfter('e'), textIn(folder)]).toEqual([false, false, 'e']);
+  expect([await restsAfter('d'), await restsAfter('e'), textIn(folder)]).toEqual([false, false, 'de']);
 });

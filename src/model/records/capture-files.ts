@@ -79,7 +79,8 @@ export class CaptureFiles {
     try {
       while (start < texts.length) {
         let size = texts[start]!.length;
-        if (!this.#file || this.#file.size + size > fileSize)
+        // Its owner may have moved the file away, or the whole folder.
+        if (!this.#file || this.#file.size + size > fileSize || !(await stat(this.#file.path).catch(() => false)))
           this.#file = await this.#nextFile(Math.max(size, fileSize));
         let end = start + 1;
         while (end < texts.length && this.#file.size + size + texts[end]!.length <= fileSize)

@@ -10,6 +10,7 @@ import type { Signature } from '../../core/signature.js';
 import { NO_SIGNATURE } from '../../core/signature.js';
 import type { Tensor } from '../../core/tensor.js';
 import { totalSize } from '../../core/tensor.js';
+import { withoutSpareAxes } from '../binding/inputs.js';
 import { outputsOf } from '../comparison/differences.js';
 import type { Chore, Finished } from '../layers/afterwards.js';
 import { eventsOf, kindsOf } from './events.js';
@@ -45,7 +46,7 @@ export function capture(options: CaptureOptions): Chore {
       protocol: unbound.protocol,
       status: failed ? (outcome.reply ?? outcome).status : 200,
       ms,
-      inputs: known === NO_SIGNATURE ? inputs : inputs.map((input) => asMeant(input, known)),
+      inputs: known === NO_SIGNATURE ? inputs : withoutSpareAxes(payload, known).map((input) => asMeant(input, known)),
       outputs: failed ? undefined : attempt(() => outputsOf(outcome)),
       // MLServer's clients may repeat their headers there.
       parameters: without(parameters, 'headers'),
@@ -83,8 +84,9 @@ export function capture(options: CaptureOptions): Chore {
   };
 }
 
-function hasGuesses({ table, inputs }: Payload): boolean {
-  return Boolean(table) && inputs.some(({ untyped, datatype }) => untyped && datatype !== 'BYTES');
+/** Only the model's signature says whether an item is one row, and whether a column of numerals is text. */
+function hasGuesses({ item, table, inputs }: Payload): boolean {
+  return item || (Boolean(table) && inputs.some(({ untyped, datatype }) => untyped && datatype !== 'BYTES'));
 }
 
 /** A CSV's column of numerals is text where the model says so. */
