@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { ServerResponse } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { CaptureFiles } from '../../src/model/records/capture-files.js';
 import { Monitor } from '../../src/model/records/monitor.js';
 import { linesIn, textIn } from '../support/captures.js';
 import { command, saveConfig, scratchFolder } from '../support/command.js';
@@ -56,6 +58,19 @@ test.each([
   for (const rows of [row, [row], [row, row]]) expect((await gateway.post(route, bodyOf(rows))).status).toBe(200);
   await gateway.server.close();
   expect(linesIn(path).map(({ inputs }) => inputs[0].shape.join())).toEqual(['1,4', '1,4', '2,4']);
+});
+
+test.each([
+  [200, [5.1, 3.5, 1.4, 0.2]],
+  [400, [5.1]],
+])('a reply of %i has been sent before its line is written', async (status, row) => {
+  const gateway = await startModel(IRIS, { batching: true, capture: { path: scratchFolder() } });
+  const spies = [vi.spyOn(ServerResponse.prototype, 'end'), vi.spyOn(CaptureFiles.prototype, 'add')];
+  onTestFinished(() => vi.restoreAllMocks());
+  expect((await gateway.post('/v1/models/m:predict', { instances: [row] })).status).toBe(status);
+  await gateway.server.close();
+  const [sent, written] = spies.map(({ mock }) => mock.invocationCallOrder[0]);
+  expect(sent).toBeLessThan(written);
 });
 
 test("the files stay within their cap, and only the model's own are removed", async () => {

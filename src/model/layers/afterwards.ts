@@ -60,9 +60,10 @@ export class Afterwards {
   };
 
   #add(finished: Finished): void {
-    const { clock, random } = this.env;
+    const { random } = this.env;
     for (const chore of this.chores) {
-      if (random() < chore.sample && this.#due.push([chore, finished]) === 1) clock.after(0, this.start);
+      // That is after the promises which write the reply, and before other requests push this one out of the CPU's cache.
+      if (random() < chore.sample && this.#due.push([chore, finished]) === 1) process.nextTick(this.start);
     }
   }
 }
