@@ -17,10 +17,12 @@ export function parseConfig(config: unknown, baseDir: string): Settings {
     const absolute = resolve(baseDir, file);
     let stats: Stats | undefined;
     try {
-      stats = statSync(absolute, { throwIfNoEntry: false });
+      stats = statSync(absolute);
     } catch (error) {
-      problems.push({ path, message: `the path cannot be followed: ${messageOf(error)}` });
-      continue;
+      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
+        problems.push({ path, message: `the path cannot be followed: ${messageOf(error)}` });
+        continue;
+      }
     }
     if (kind === 'location' && !stats && isOnHub(file)) {
       if (!hubModelOf(file)) problems.push({ path, message: HUB_FORM });
