@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { COMMAND_TIMEOUT_MS } from '../../test/interop/peers/environment.js';
 import type { Peer } from '../../test/interop/peers/index.js';
 import type { Contender, Sample } from './rounds.js';
 
@@ -29,7 +30,7 @@ export function startWrk(url: string, { path, cases }: Traffic, clients: number,
   // wrk leaves answers that come after its timeout out of the percentiles.
   const flags = [`-t${threads}`, `-c${clients}`, `-d${seconds}s`, '--timeout=60s', `--script=${SCRIPT}`];
   const pairs = cases.flatMap(({ body, expected }) => [JSON.stringify(body), expected]);
-  const running = promisify(execFile)('wrk', [...flags, url + path, '--', ...pairs]);
+  const running = promisify(execFile)('wrk', [...flags, url + path, '--', ...pairs], { timeout: COMMAND_TIMEOUT_MS });
   const sample = running.then(({ stdout }) => sampleIn(stdout, url + path));
   return {
     sample,

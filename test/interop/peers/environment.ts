@@ -10,7 +10,7 @@ export const CACHE_DIR = resolve(process.env.TENSORGATE_CACHE ?? join(PEERS_DIR,
 
 const UV = 'uv==0.13.15';
 export const PYTHON = '3.11';
-const COMMAND_TIMEOUT_MS = 20 * 60_000;
+export const COMMAND_TIMEOUT_MS = 20 * 60_000;
 
 export type EnvironmentName =
   | 'alibi-detect'
