@@ -7,10 +7,10 @@ import type { Tensor } from '../core/tensor.js';
 import { sameShape, withShape } from '../core/tensor.js';
 import { CLOSE_LIST, CLOSE_OBJECT } from './json/ascii.js';
 import { dig, listAt, objectAt, optional, shapeAt, stringAt } from './json/fields.js';
-import { flat } from './json/from-tensor.js';
 import { readTensor } from './json/read-tensor.js';
 import type { Writable } from './json/write.js';
 import { Writer } from './json/write.js';
+import { writeElements } from './json/write-element.js';
 import { writeDouble } from './json/write-number.js';
 
 // A line of a capture file. It is a stored format: every version that has been released has to stay readable.
@@ -84,7 +84,8 @@ function writeTensors(writer: Writer, key: string, tensors: readonly Tensor[], h
     if (at === heads.length || !isSameTensor(heads[at]!, tensor))
       heads[at] = tensorHead(at === 0 ? `,"${key}":[` : ',', tensor);
     writer.raw(heads[at]!.text);
-    flat(tensor, DATA).writeTo(writer);
+    writeElements(writer, tensor, 0, tensor.data.length, DATA);
+    writer.byte(CLOSE_LIST);
     writeField(writer, ',"parameters":', tensor.parameters);
     writer.byte(CLOSE_OBJECT);
   }
@@ -103,7 +104,7 @@ function isSameCall(head: CallHead, { model, servedBy, identity, protocol, statu
 
 function tensorHead(opening: string, { name, datatype, shape, mediaType }: Tensor): TensorHead {
   const own = { name, datatype, shape, mediaType };
-  return { text: Buffer.from(`${opening}{${fields(own)},"data":`), ...own };
+  return { text: Buffer.from(`${opening}{${fields(own)},"data":[`), ...own };
 }
 
 function isSameTensor(head: TensorHead, { name, datatype, shape, mediaType }: Tensor): boolean {

@@ -81,10 +81,15 @@ export class Output {
     const bytes = this.reserve(length + 2);
     let { at } = this;
     bytes[at++] = QUOTE;
-    for (let index = 0; index < length; index++) {
-      const code = charCodeAt.call(text, index);
-      if (!isPlain(code)) return false;
-      bytes[at++] = code;
+    if (length > SHORT / 2) {
+      if (NOT_PLAIN.test(text)) return false;
+      at += bytes.write(text, at);
+    } else {
+      for (let index = 0; index < length; index++) {
+        const code = charCodeAt.call(text, index);
+        if (!isPlain(code)) return false;
+        bytes[at++] = code;
+      }
     }
     bytes[at++] = QUOTE;
     this.at = at;
@@ -129,6 +134,8 @@ export class Output {
     return this.bytes.toString('utf8', 0, this.at);
   }
 }
+
+const NOT_PLAIN = /[^ !#-[\]-~]/;
 
 function isPlain(code: number): boolean {
   return code >= SPACE && code < 0x80 && code !== QUOTE && code !== BACKSLASH;

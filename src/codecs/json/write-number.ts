@@ -212,12 +212,22 @@ export function writeInteger(output: Output, value: number | bigint): void {
 export function writeDouble(output: Output, value: number): void {
   // What people type has few digits. Of decimals that short, only one reads back as a given double.
   const size = Math.abs(value);
-  const places = size < 2e3 ? 6 : 2;
-  const scale = TEN_TO[MAX_POWER + places]!;
+  const scale = size < 2e3 ? 1e6 : 100;
   const digits = Math.round(size * scale);
   if (digits > 0 && digits < 2 ** 31 && digits / scale === size) {
-    if (value < 0) output.byte(MINUS);
-    output.at = writeDecimal(output.reserve(MOST_BYTES), output.at, digits | 0, -places);
+    const bytes = output.reserve(MOST_BYTES);
+    const whole = size | 0;
+    bytes[output.at] = MINUS;
+    const point = writeDigits(bytes, output.at + Number(value < 0), whole, digitCount(whole));
+    bytes[point] = DOT;
+    // Eight places, which then lose the zeros at their end as a narrow float's do.
+    const fraction = ((digits - whole * scale) * (1e8 / scale)) | 0;
+    const firstWord = GROUPS[(fraction / 10_000) | 0]!;
+    const secondWord = GROUPS[fraction % 10_000]!;
+    output.words.setInt32(point + 1, firstWord, true);
+    output.words.setInt32(point + 5, secondWord, true);
+    const zeros = endingZeros(secondWord);
+    output.at = point + 9 - zeros - Math.imul(zeros >> 2, endingZeros(firstWord | 1));
     return;
   }
   output.ascii(Object.is(value, -0) ? '-0' : String(value));

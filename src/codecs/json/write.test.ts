@@ -27,6 +27,12 @@ describe('writeJson', () => {
     fc.assert(property, { seed: 6, numRuns: 1000 });
   });
 
+  it.each([1, 24, 25, 48, 49])('escapes any one letter in a string of %d', (length) => {
+    const letters = [...Array(0x101).keys(), 0x2028, 0xd800].map((code) => String.fromCharCode(code));
+    const texts = letters.flatMap((letter) => [letter.padStart(length, 'a'), letter.padEnd(length, 'a')]);
+    expect(writeJson(texts)).toEqual(Buffer.from(JSON.stringify(texts)));
+  });
+
   it('mixes objects, maps, big integers and views', () => {
     const value = { gone: undefined, a: new Map([['2', 2n ** 64n]]), b: [flat(tensorOf('[[1],[2]]', 'INT8'))] };
     expect(jsonText(value)).toBe('{"a":{"2":18446744073709551616},"b":[[1,2]]}');
