@@ -84,11 +84,11 @@ export function assembleModel(name: string, given: ModelSettings, parts: Parts):
   const spare = settings.fallback === undefined ? undefined : modelOf(settings.fallback);
   const records = parts.main ? undefined : new Records(name, settings, modelOf, env);
   const chores = choresOf(name, settings, () => own.signature(), modelOf, parts.main ?? records!, env);
-  const afterwards = chores.length > 0 ? new Afterwards(chores, env) : undefined;
+  const afterwards = chores.map((chore) => new Afterwards(chore, env));
 
   const layers = [
     // Outermost, since a shadow, a capture and a monitor are about whatever the caller got.
-    afterwards?.layer,
+    ...afterwards.map(({ layer }) => layer),
     // Outside the next two, since a timeout and a full queue are among the things that a fallback is for.
     spare && fallback(spare, fallbackCounter(name, spare.name, env)),
     deadline(settings.timeout, clock),
@@ -118,8 +118,9 @@ export function assembleModel(name: string, given: ModelSettings, parts: Parts):
     identity: upstream?.identity,
     records,
     async close() {
-      const pending = afterwards?.start();
-      if (pending?.size) await Promise.race([Promise.all(pending), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
+      const pending = afterwards.flatMap(({ start }) => [...start()]);
+      if (pending.length > 0)
+        await Promise.race([Promise.all(pending), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
       await records?.close();
     },
     headers: [...new Set([...core.headers, ...dependenciesOf(settings).flatMap((other) => modelOf(other).headers)])],

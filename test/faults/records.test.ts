@@ -21,6 +21,12 @@ test('a disk that fails and a sink that hangs cost callers nothing, and are coun
   rmSync(blocker);
   await ask();
   await eventually(() => gateway.metric('tensorgate_records_total', { sink: 'files' })).toBe(1);
+  await ask();
+  await eventually(() => gateway.metric('tensorgate_records_total', { sink: 'files' })).toBe(2);
+  expect(gateway.logs.filter(({ sink }) => sink === 'files').map(({ msg }) => msg)).toEqual([
+    'records are being dropped',
+    'records are being kept again',
+  ]);
   await sink.close();
 });
 

@@ -19,29 +19,30 @@ export interface Finished {
 /** Work on a share of the calls. It must not throw. */
 export interface Chore {
   readonly sample: number;
+  /** Gives up a sampled call as it starts, when nothing could come of it, and says whether it did. */
+  declines?(): boolean;
   run(finished: Finished): Soon<void>;
 }
 
-/** Does its chores once a caller has its answer, so that they cost that caller nothing. */
+/** Does a chore once a caller has its answer. A call that the chore will not see passes untouched. */
 export class Afterwards {
-  #due: [Chore, Finished][] = [];
+  #due: Finished[] = [];
   readonly #running = new Set<Promise<unknown>>();
 
   constructor(
-    private readonly chores: readonly Chore[],
+    private readonly chore: Chore,
     private readonly env: Pick<Environment, 'clock' | 'random'>,
   ) {}
 
   readonly layer: Layer<UnboundRequest> = (next) => (unbound, caller) => {
-    if (unbound.operation === 'relay') return next(unbound, caller);
-    const { clock } = this.env;
-    const startedAt = clock.now();
-    const finish = (outcome: Finished['outcome']) =>
-      this.#add({ unbound, caller, outcome, ms: clock.now() - startedAt });
+    const { chore, env } = this;
+    if (unbound.operation === 'relay' || env.random() >= chore.sample || chore.declines?.())
+      return next(unbound, caller);
+    const startedAt = env.clock.now();
     const answer = next(unbound, caller);
     answer.then(
-      (response) => response.relay?.stream ?? finish(response),
-      (error: unknown) => error instanceof GatewayError && finish(error),
+      (response) => response.relay?.stream ?? this.#add(unbound, caller, response, startedAt),
+      (error: unknown) => error instanceof GatewayError && this.#add(unbound, caller, error, startedAt),
     );
     return answer;
   };
@@ -50,8 +51,8 @@ export class Afterwards {
   readonly start = (): ReadonlySet<Promise<unknown>> => {
     const due = this.#due;
     this.#due = [];
-    for (const [chore, finished] of due) {
-      const work = chore.run(finished);
+    for (const finished of due) {
+      const work = this.chore.run(finished);
       if (!work) continue;
       const running: Promise<unknown> = Promise.allSettled([work]).then(() => this.#running.delete(running));
       this.#running.add(running);
@@ -59,12 +60,10 @@ export class Afterwards {
     return this.#running;
   };
 
-  #add(finished: Finished): void {
-    const { random } = this.env;
-    for (const chore of this.chores) {
-      // That is after the promises which write the reply, and before other requests push this one out of the CPU's cache.
-      if (random() < chore.sample && this.#due.push([chore, finished]) === 1) process.nextTick(this.start);
-    }
+  #add(unbound: UnboundRequest, caller: Context, outcome: Finished['outcome'], startedAt: number): void {
+    const count = this.#due.push({ unbound, caller, outcome, ms: this.env.clock.now() - startedAt });
+    // That is after the promises which write the reply, and before other requests push this one out of the CPU's cache.
+    if (count === 1) process.nextTick(this.start);
   }
 }
 

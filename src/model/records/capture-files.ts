@@ -27,7 +27,8 @@ export class CaptureFiles {
   /** Its last two writes have failed, a moment ago. */
   isResting = false;
   readonly #prefix: string;
-  #hasFailed = false;
+  /** In a row. */
+  #failures = 0;
   #waiting: Lines[] = [];
   #waitingBytes = 0;
   #startedAt = 0;
@@ -59,7 +60,8 @@ export class CaptureFiles {
     lines.size += line.length;
     lines.count++;
     this.#waitingBytes += line.length;
-    this.#timer ??= setTimeout(() => this.close(), WRITE_EVERY_MS);
+    // After a rest, a few lines are enough to find out whether the disk works again.
+    this.#timer ??= setTimeout(() => this.close(), this.#failures > 1 ? 0 : WRITE_EVERY_MS);
   }
 
   /** Writes what is waiting. */
@@ -88,13 +90,12 @@ export class CaptureFiles {
         await writeFile(this.#file.path, texts.slice(start, end), { flag: 'a', mode: 0o600 });
         this.#file.size += size;
         this.observer.done(linesIn(blocks.slice(start, end)));
-        this.#hasFailed = false;
+        this.#failures = 0;
         start = end;
       }
     } catch (error) {
       this.observer.drop('failed', linesIn(blocks.slice(start)), error);
-      if (this.#hasFailed) this.#rest();
-      this.#hasFailed = true;
+      if (++this.#failures > 1) this.#rest();
       const file = this.#file;
       this.#file = undefined;
       // A full disk may have taken part of a line.

@@ -32,6 +32,7 @@ export interface CaptureOptions extends CaptureSettings {
 export function capture(options: CaptureOptions): Chore {
   const { model, sample, path, url, recorder, drop } = options;
   const writeCaptured = captureWriter();
+  const recordsPerCall = path === undefined ? kindsOf(options, true).length : 1;
 
   function record({ unbound, caller, outcome, ms }: Finished, payload: Payload, known: Signature): void {
     const { requestId: id, servedBy } = caller.trace;
@@ -65,11 +66,14 @@ export function capture(options: CaptureOptions): Chore {
 
   return {
     sample,
+    declines() {
+      const { refusal } = recorder;
+      if (refusal) drop(refusal, recordsPerCall);
+      return refusal !== undefined;
+    },
     run(finished) {
       const { unbound, outcome } = finished;
       const answer = outcome instanceof GatewayError ? undefined : outcome;
-      const { refusal } = recorder;
-      if (refusal) return drop(refusal, path === undefined ? kindsOf(options, answer !== undefined).length : 1);
       const answerSize = answer?.relay?.body.length ?? totalSize(answer?.outputs ?? []);
       if (Math.max(unbound.size, answerSize) > MAX_BYTES) return drop('too_large');
       try {

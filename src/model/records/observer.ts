@@ -14,14 +14,20 @@ export interface SinkObserver {
 
 export function sinkObserver(model: string, sink: Sink, { metrics, log, clock }: Environment): SinkObserver {
   let warnedAt = -Infinity;
+  let isFailing = false;
   metrics.recorded.inc({ model, sink }, 0);
   for (const reason of DROP_REASONS) metrics.dropped.inc({ model, sink, reason }, 0);
   return {
-    done: (count) => metrics.recorded.inc({ model, sink }, count),
+    done(count) {
+      metrics.recorded.inc({ model, sink }, count);
+      if (isFailing) log.info({ model, sink }, 'records are being kept again');
+      isFailing = false;
+    },
     drop(reason, count = 1, cause = undefined) {
       metrics.dropped.inc({ model, sink, reason }, count);
       if (cause === undefined || clock.now() - warnedAt < WARN_EVERY_MS) return;
       warnedAt = clock.now();
+      isFailing = true;
       // A detector's error may quote its input.
       log.warn(
         { model, sink, cause: cause instanceof GatewayError ? cause.code : messageOf(cause) },
