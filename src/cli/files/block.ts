@@ -13,8 +13,8 @@ export interface Block {
 }
 
 export interface Rows {
-  /** The request that they make, of the columns that `choose` picks. */
-  payload(choose: (names: readonly string[]) => readonly string[]): Payload;
+  /** The request that they make, of the columns that `choose` picks. The `unplaced` have no position among the rest. */
+  payload(choose: (names: readonly string[], unplaced?: readonly string[]) => readonly string[]): Payload;
   /** A column with its values as the file has them. `isTyped` says that its type must not depend on those values. */
   column(name: string, isTyped?: boolean): Tensor;
 }

@@ -1,11 +1,11 @@
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { statSync } from 'node:fs';
 import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
 import type { Block, Reader } from './block.js';
 import { openCsv } from './csv.js';
 import { formatOf } from './formats.js';
 import { openJsonLines } from './json-lines.js';
+import { type Part, partsIn, withValues } from './parts.js';
 
 /** Some rows of a block. `number` is that of the first among all of the input's, from 1. */
 export interface Stretch {
@@ -25,6 +25,7 @@ export interface Shard {
 /** A file, or a folder of them as Spark and `capture` write one. */
 export class Input {
   readonly files: readonly string[];
+  readonly #parts: readonly Part[];
 
   constructor(
     path: string,
@@ -32,14 +33,8 @@ export class Input {
   ) {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new Error(`no file at ${path}`);
-    const names = stats.isDirectory()
-      ? readdirSync(path)
-          .filter((name) => !/^[._]/.test(name))
-          .sort()
-      : undefined;
-    this.files = names?.map((name) => join(path, name)) ?? [path];
-    const inner = this.files.find((file) => statSync(file).isDirectory());
-    if (inner) throw new Error(`${inner} is a folder within the input; give each such folder by itself`);
+    this.#parts = stats.isDirectory() ? partsIn(path) : [{ path, values: new Map() }];
+    this.files = this.#parts.map((part) => part.path);
     if (this.files.length === 0) throw new Error(`${path} has no files`);
     this.files.forEach(formatOf);
   }
@@ -68,11 +63,11 @@ export class Input {
   }
 
   async *#blocks(): AsyncGenerator<Block> {
-    for (const file of this.files) {
+    for (const { path: file, values } of this.#parts) {
       // Spark leaves an empty file for a partition without rows.
       if (this.files.length > 1 && statSync(file).size === 0) continue;
       try {
-        const reader = await open(file);
+        const reader = withValues(await open(file), values);
         const absent = this.keep.find((name) => !reader.columns.includes(name));
         if (absent !== undefined)
           throw new Error(`it has no column ${quote(absent)} to keep${suggest(absent, reader.columns.slice(0, 100))}`);

@@ -93,7 +93,9 @@ export class Scorer {
     try {
       const rows = await block.read(start, end);
       const signature = await this.#patiently(async () => this.#model.signature());
-      const payload = rows.payload((names) => inputsAmong(names, this.options.keep, signature));
+      const payload = rows.payload((names, unplaced = []) =>
+        inputsAmong(names, unplaced, this.options.keep, signature),
+      );
       const { outputs, ms } = await this.#patiently(() =>
         this.#infer({ ...payload, byRow: 'always', ignoreExtraInputs: true }),
       );
@@ -157,12 +159,14 @@ export class Scorer {
 
 /** The columns that the model names, if those are all that it needs. Else also any others that are not there to be kept. */
 function inputsAmong(
-  names: readonly string[],
+  placed: readonly string[],
+  unplaced: readonly string[],
   keep: readonly string[],
   { inputs, extraColumns }: Signature,
 ): readonly string[] {
   const taken = new Set(inputs.flatMap((spec) => [spec.name, ...namesTakenBy(spec)]).map(loosely));
   const isTaken = (name: string) => taken.has(loosely(name));
+  const names = [...placed, ...unplaced.filter(isTaken)];
   const [only, other] = inputs;
   if (!other && only?.shape?.[1] === names.length && typeof only.columns !== 'object') return names;
   const sent = names.map(loosely);
