@@ -1,17 +1,20 @@
 import type { ColumnMetaData, FileMetaData } from 'hyparquet';
 import { decompressPage } from 'hyparquet/src/datapage.js';
-import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from 'hyparquet/src/schema.js';
+import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js';
 import { deserializeTCompactProtocol, readVarInt } from 'hyparquet/src/thrift.js';
 import { z } from 'zod';
 import type { Room } from '../../core/memory/budget.js';
 import { OBJECT_BYTES } from '../../core/memory/meter.js';
 import { DAMAGED_HEADER, rangeOf, readerOf } from './chunk.js';
 import { COMPRESSORS } from './compressors.js';
+import type { Schema } from './schema.js';
 
 // The reader believes what a file says of its own sizes, so a few bytes could have it allocate gigabytes.
 
 /** Writers pad their last run. */
 const RUN_SLACK = 4096;
+/** One byte of a footer can be an object. This covers what is then held for each column, too. */
+const BYTES_PER_FOOTER_BYTE = 64;
 const RLE = 3;
 const DICTIONARY_ENCODINGS = [2, 8];
 
@@ -27,11 +30,17 @@ const pageHeader = z.object({
     .optional(),
 });
 
+/** Asks `room` for what a file's footer becomes once it is read. Its length stands before the last four bytes. */
+export function auditFooter(bytes: Buffer, room: Room): void {
+  const length = bytes.length < 8 ? 0 : bytes.readUInt32LE(bytes.length - 8);
+  if (length < bytes.length) room(BYTES_PER_FOOTER_BYTE * length);
+}
+
 /** Asks `room` for every page of a file, and throws for a run of values that is longer than its page. */
-export function auditParquet(bytes: Buffer, { schema, row_groups, num_rows }: FileMetaData, room: Room): void {
+export function auditPages(bytes: Buffer, { row_groups, num_rows }: FileMetaData, schema: Schema, room: Room): void {
   room(Number(num_rows));
   for (const { meta_data: column } of row_groups.flatMap(({ columns }) => columns)) {
-    const path = getSchemaPath(schema, column!.path_in_schema);
+    const path = schema.pathTo(column!.path_in_schema);
     const chunk = bytes.subarray(...rangeOf(column!));
     const widths = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)].map((most) => 32 - Math.clz32(most));
     for (const reader = readerOf(chunk); reader.offset < chunk.length - 1; ) {

@@ -1,8 +1,8 @@
 import { crc32 } from 'node:zlib';
-import { type ColumnMetaData, type DecodedArray, flatten, type SchemaElement } from 'hyparquet';
+import { type ColumnMetaData, type DecodedArray, flatten, type SchemaTree } from 'hyparquet';
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { convert } from 'hyparquet/src/convert.js';
-import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from 'hyparquet/src/schema.js';
+import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js';
 import { LRUCache } from 'lru-cache';
 import { PARSERS } from './columns.js';
 import { COMPRESSORS } from './compressors.js';
@@ -54,10 +54,9 @@ export class Chunk {
   constructor(
     private readonly read: ReadAt,
     column: ColumnMetaData,
-    schema: SchemaElement[],
+    schemaPath: SchemaTree[],
   ) {
     const { path_in_schema: pathInSchema, type, codec } = column;
-    const schemaPath = getSchemaPath(schema, pathInSchema);
     const { element } = schemaPath.at(-1)!;
     this.#decoder = { pathInSchema, type, element, schemaPath, codec, parsers: PARSERS, compressors: COMPRESSORS };
     this.#isRepeated = getMaxRepetitionLevel(schemaPath) > 0;

@@ -6,6 +6,7 @@ import { GatewayError } from '../../core/errors.js';
 import { records, toJsonRows } from '../json/from-tensor.js';
 import { jsonText } from '../json/write.js';
 import { ParquetFile, readParquet } from './read.js';
+import { Schema } from './schema.js';
 
 function roomOf(limit) {
   let used = 0;
@@ -22,6 +23,25 @@ test.each([
   const bytes = Buffer.from(parquetWriteBuffer({ columnData: [{ name: 'a', type: 'STRING', data }] }));
   expect(bytes.length).toBeLessThan(10_000);
   await expect(readParquet(bytes, roomOf(2 ** 20))).rejects.toMatchObject({ status: 413 });
+});
+
+const tableOf = (width) => {
+  const columnData = Array.from({ length: width }, (_, at) => ({ name: `c${at}`, type: 'DOUBLE', data: [at] }));
+  return Buffer.from(parquetWriteBuffer({ columnData }));
+};
+
+test('a file of many columns is read, once there is room for its footer', async () => {
+  const bytes = tableOf(6000);
+  const columns = await readParquet(bytes, roomOf(2 ** 26));
+  expect(columns.map(({ data }) => data[0])).toEqual([...Array(6000).keys()]);
+  await expect(readParquet(bytes, roomOf(10 * bytes.length))).rejects.toMatchObject({ status: 413 });
+});
+
+test('a schema may be wide at every level, and not deep', () => {
+  const nest = (depth) => [...Array(depth).fill({ name: 'a', num_children: 1 }), { name: 'b' }];
+  const wide = [{ name: 'root', num_children: 200 }, ...Array(200).fill(nest(127)).flat()];
+  expect(new Schema(wide).pathTo([...Array(127).fill('a'), 'b'])).toHaveLength(129);
+  expect(() => new Schema(nest(129))).toThrow('more than 128 levels deep');
 });
 
 test('a run that is longer than its page is refused', async () => {

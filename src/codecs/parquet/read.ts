@@ -1,11 +1,4 @@
-import {
-  type DecodedArray,
-  type FileMetaData,
-  parquetMetadataAsync,
-  parquetSchema,
-  type RowGroup,
-  type SchemaTree,
-} from 'hyparquet';
+import { type DecodedArray, type FileMetaData, parquetMetadataAsync, type RowGroup, type SchemaTree } from 'hyparquet';
 import { assembleColumn } from 'hyparquet/src/assemble.js';
 import { GatewayError, messageOf, quote, unreadable } from '../../core/errors.js';
 import type { Room } from '../../core/memory/budget.js';
@@ -16,10 +9,11 @@ import { byteSize, isBytes } from '../../core/tensor.js';
 import { toJsonRows } from '../json/from-tensor.js';
 import { inferTensor } from '../json/infer.js';
 import { parseRows } from '../json/json-rows.js';
-import { auditParquet } from './audit.js';
+import { auditFooter, auditPages } from './audit.js';
 import { unannotated } from './cells.js';
 import { Chunk, type ReadAt } from './chunk.js';
 import { PARSERS, tensorOfColumn } from './columns.js';
+import { Schema } from './schema.js';
 
 /** pandas stores an index that is not a plain count under such a name. */
 const INDEX = /^__index_level_\d+__$/;
@@ -29,17 +23,17 @@ export type GroupReader = (name: string, start: number, end: number) => Tensor;
 
 export class ParquetFile {
   readonly names: readonly string[];
+  readonly rawSchema: Schema;
   readonly #columns: ReadonlyMap<string, { stated: SchemaTree; raw: SchemaTree }>;
-  readonly #rawSchema: FileMetaData['schema'];
 
   private constructor(
     private readonly read: ReadAt,
     readonly metadata: FileMetaData,
   ) {
-    this.#rawSchema = metadata.schema.map(unannotated);
-    const [stated, raw] = [metadata.schema, this.#rawSchema].map((schema) => parquetSchema({ schema }).children);
-    this.#columns = new Map(stated!.map((column, at) => [column.element.name, { stated: column, raw: raw![at]! }]));
-    if (this.#columns.size < stated!.length) throw new Error('two of its columns have the same name');
+    this.rawSchema = new Schema(metadata.schema.map(unannotated));
+    const [stated, raw] = [new Schema(metadata.schema).root.children, this.rawSchema.root.children];
+    this.#columns = new Map(stated.map((column, at) => [column.element.name, { stated: column, raw: raw[at]! }]));
+    if (this.#columns.size < stated.length) throw new Error('two of its columns have the same name');
     this.names = [...this.#columns.keys()].filter((name) => !INDEX.test(name));
   }
 
@@ -57,7 +51,8 @@ export class ParquetFile {
     const chunks = new Map(this.names.map((name): [string, Chunk[]] => [name, []]));
     for (const { meta_data: column, file_path } of group.columns) {
       if (!column || file_path) throw new Error('a column is encrypted, or kept in another file');
-      chunks.get(column.path_in_schema[0]!)?.push(new Chunk(this.read, column, this.#rawSchema));
+      const { path_in_schema: path } = column;
+      chunks.get(path[0]!)?.push(new Chunk(this.read, column, this.rawSchema.pathTo(path)));
     }
     return (name, start, end) => {
       const { stated, raw } = this.#columns.get(name)!;
@@ -82,8 +77,9 @@ function valuesOf(column: SchemaTree, chunks: readonly Chunk[], start: number, e
 /** A request's body as a table. */
 export async function readParquet(bytes: Buffer, room: Room): Promise<Tensor[]> {
   try {
+    auditFooter(bytes, room);
     const file = await ParquetFile.open((at, length) => bytes.subarray(at, at + length), bytes.length);
-    auditParquet(bytes, file.metadata, room);
+    auditPages(bytes, file.metadata, file.rawSchema, room);
     const groups = file.metadata.row_groups
       .filter(({ num_rows }) => num_rows > 0)
       .map((group) => {
