@@ -26,6 +26,15 @@ const strings = (...values) => ({
 });
 
 describe('cast', () => {
+  test('takes nulls alone for text and for numbers, as a capture or a file may have typed them either way', () => {
+    const nulls = Uint8Array.of(1, 1);
+    const text = cast({ ...doubles(Number.NaN, Number.NaN), nulls }, 'BYTES');
+    expect(text).toMatchObject({ datatype: 'BYTES', shape: [1, 2], data: strings('', '').data, nulls });
+    expect(cast(text, 'FP32')).toMatchObject({ data: Float32Array.of(Number.NaN, Number.NaN), nulls });
+    expect(cast(text, 'INT64')).toMatchObject({ data: BigInt64Array.of(0n, 0n), nulls });
+    expect(() => cast({ ...doubles(Number.NaN, 1), nulls: Uint8Array.of(1, 0) }, 'BYTES')).toThrow('takes BYTES');
+  });
+
   test('converts what is exact', () => {
     expect([...cast(doubles(3, -2147483648), 'INT32').data]).toEqual([3, -2147483648]);
     expect([...cast(longs(2n ** 63n - 1n), 'UINT64').data]).toEqual([2n ** 63n - 1n]);

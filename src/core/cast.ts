@@ -11,7 +11,7 @@ import {
 } from './datatype.js';
 import { badRequest, GatewayError } from './errors.js';
 import { fromHalf, toHalf } from './half.js';
-import { labelOf, numberAt, positionOf, type Tensor } from './tensor.js';
+import { isAllNull, labelOf, numberAt, positionOf, type Tensor, type TensorData } from './tensor.js';
 
 /** Converts exactly, or rounds once to a float type, or refuses with the position of the value. */
 export function cast(tensor: Tensor, datatype: Datatype): Tensor {
@@ -22,6 +22,8 @@ export function cast(tensor: Tensor, datatype: Datatype): Tensor {
   }
   if (tensor.datatype === datatype) return tensor;
   if (tensor.datatype === 'BYTES' || datatype === 'BYTES') {
+    if (isAllNull(tensor))
+      return { name, datatype, shape, data: emptyData(datatype, nulls!.length), parameters, nulls };
     throw badRequest(`${labelOf(name)} is ${tensor.datatype}, but the model takes ${datatype}`);
   }
   if (tensor.datatype === 'FP64' && datatype === 'FP32') {
@@ -40,6 +42,13 @@ export function cast(tensor: Tensor, datatype: Datatype): Tensor {
 /** What stands in the slot of a null. */
 export function emptyValue(datatype: NumericDatatype): number {
   return isFloat(datatype) ? Number.NaN : 0;
+}
+
+function emptyData(datatype: Datatype, count: number): TensorData {
+  if (datatype === 'BYTES') return Array<Buffer>(count).fill(Buffer.alloc(0));
+  const data = allocate(datatype, count);
+  for (let index = 0; index < count; index++) store(data, index, datatype, emptyValue(datatype));
+  return data;
 }
 
 /** Servers would truncate or wrap such a number, and take anything for a boolean, so those refusals are final. */

@@ -43,6 +43,10 @@ export function isBytes(data: TensorData): data is readonly Buffer[] {
   return Array.isArray(data);
 }
 
+export function isAllNull({ nulls }: Tensor): boolean {
+  return nulls !== undefined && !nulls.includes(0);
+}
+
 export function elementCount(shape: readonly number[]): number {
   let count = 1;
   for (const size of shape) count *= size;

@@ -5,7 +5,7 @@ import type { Datatype } from '../../core/datatype.js';
 import { commonDatatype } from '../../core/datatype.js';
 import { fitsDouble, isColumn } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
-import { isBytes, JSON_ROWS } from '../../core/tensor.js';
+import { isAllNull, isBytes, JSON_ROWS } from '../../core/tensor.js';
 
 /** A column of the output. Its type is one that suits all the tables. */
 export interface OutputColumn {
@@ -25,10 +25,6 @@ export interface TableWriter {
 }
 
 export type Append = (bytes: Uint8Array) => void;
-
-export function isAllNull({ nulls }: Tensor): boolean {
-  return nulls !== undefined && !nulls.includes(0);
-}
 
 export function columnsOf(tables: Iterable<readonly Tensor[]>, first: readonly string[]): OutputColumn[] {
   const columns = new Map<string, OutputColumn | undefined>(first.map((name) => [name, undefined]));

@@ -5,9 +5,9 @@ import { isFloat } from '../../core/datatype.js';
 import { collectGarbage } from '../../core/garbage.js';
 import { concatRows } from '../../core/rows.js';
 import type { Tensor } from '../../core/tensor.js';
-import { isBytes, numberAt } from '../../core/tensor.js';
+import { isAllNull, isBytes, numberAt } from '../../core/tensor.js';
 import type { Append, OutputColumn, TableWriter } from './columns.js';
-import { isAllNull, typedCells } from './columns.js';
+import { typedCells } from './columns.js';
 import { textOf } from './text-writer.js';
 
 type SchemaElement = ConstructorParameters<typeof ParquetWriter>[0]['schema'][number];
