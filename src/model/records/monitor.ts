@@ -142,7 +142,7 @@ export class Monitor {
   }
 
   close(): void {
-    this.#full.length = 0;
+    this.#observer.drop('backlog', this.#full.splice(0).length);
     this.#call?.cancel(GONE);
   }
 
