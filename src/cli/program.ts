@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { VERSION } from '../core/version.js';
 import type { CompareOptions } from './compare/command.js';
 import type { Shard } from './files/input.js';
@@ -57,6 +57,12 @@ function overFile(command: Command): Command {
     .argument('<input>', 'a CSV, JSON Lines, Parquet or capture file, or a folder of them')
     .requiredOption(...CONFIG)
     .option('--keep <columns>', 'columns that identify a row, with commas between', names)
+    .addOption(
+      new Option(
+        '--escape <kind>',
+        "what comes before a quote in a CSV's cell; Spark's default is a backslash",
+      ).choices(['quote', 'backslash']),
+    )
     .option('--rows <count>', 'the most rows in one call (default: as many as take under a second, up to 4096)', whole)
     .option('--concurrency <count>', 'calls under way at once', whole, 4);
 }

@@ -75,13 +75,13 @@ test("the chart renders a team's config, with its ports, an autoscaler and a Ser
 });
 
 test("the chart's Job scores a file, a shard to a pod", async () => {
-  const input = save('rows.csv', 'id,a,b,c,d\nx,5.1,3.5,1.4,0.2\ny,6.7,3,5.2,2.3\n');
+  const input = save('rows.csv', 'id,a,b,c,d\n"x\\"",5.1,3.5,1.4,0.2\ny,6.7,3,5.2,2.3\n');
   const { Job } = await render({
-    score: { model: 'iris', input, output: join(scratch, '{shard}.csv'), keep: ['id'], shards: 2 },
+    score: { model: 'iris', input, output: join(scratch, '{shard}.csv'), keep: ['id'], escape: 'backslash', shards: 2 },
   });
   expect(Job.spec).toMatchObject({ completionMode: 'Indexed', completions: 2 });
   const [{ args, env }] = Job.spec.template.spec.containers;
-  for (const [index, row] of ['x,0,', 'y,2,'].entries()) {
+  for (const [index, row] of ['"x""",0,', 'y,2,'].entries()) {
     const own = args.map((arg) => arg.replace(`$(${env[0].name})`, index).replace('/etc/tensorgate', scratch));
     await run(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...own]);
     expect(

@@ -65,6 +65,8 @@ score:
   # {shard} stands for a pod's index.
   output: /data/scored-{shard}.parquet
   keep: []
+  # For a CSV: quote, or Spark's backslash.
+  escape: ""
   shards: 4
   # Rejected rows make a pod fail, and so does an interruption, after which it goes on from its partial file.
   retriesPerShard: 2

@@ -24,7 +24,7 @@ export interface CompareOptions extends RunOptions {
 
 export function compareModels(models: readonly [string, string], path: string, options: CompareOptions): Promise<void> {
   const { keep = [], tolerance, html } = options;
-  const input = new Input(path, keep);
+  const input = new Input(path, options);
   if (html !== undefined && !existsSync(dirname(html)))
     throw new Error(`there is no folder ${dirname(html)} for ${html}`);
 

@@ -1,31 +1,34 @@
 import { open } from 'node:fs/promises';
 import { witnessesOf } from '../../codecs/csv/numbers.js';
 import { readPlainCsv } from '../../codecs/csv/plain.js';
-import { readCsv, TOTAL } from '../../codecs/csv/read.js';
+import { type CsvPart, readCsv, TOTAL } from '../../codecs/csv/read.js';
 import { findDelimiter, readRows, STATED_DELIMITER } from '../../codecs/csv/rows.js';
 import { isUtf16 } from '../../codecs/utf16.js';
 import { cast } from '../../core/cast.js';
-import { attempt, badRequest } from '../../core/errors.js';
+import { attempt, badRequest, GatewayError } from '../../core/errors.js';
 import { commonRows } from '../../core/rows.js';
+import type { Tensor } from '../../core/tensor.js';
 import type { Block, Reader } from './block.js';
 import { payloadOfTable } from './block.js';
-import type { Splitting, TextRecords } from './records.js';
-import { firstRun, recordsOf, textOfRecord } from './records.js';
+import { type Escape, quoteWatcher, withDoubledQuotes } from './csv-quotes.js';
+import type { TextRecords } from './records.js';
+import { ESCAPE_HINT, firstRun, recordsOf, textOfRecord } from './records.js';
 
 const SAMPLE_BYTES = 2 ** 20;
-const [LF, CR, QUOTE] = [0x0a, 0x0d, 0x22];
+const [LF, CR] = [0x0a, 0x0d];
 
 /** A CSV with a header, read by the same rules as a request's body. */
-export async function openCsv(path: string): Promise<Reader> {
+export async function openCsv(path: string, escaping?: Escape): Promise<Reader> {
+  const standard = (records: Buffer) => (escaping === 'backslash' ? withDoubledQuotes(records) : records);
   const { head, length } = await endsOf(path);
   if (isUtf16(head)) throw new Error('it is UTF-16; save it as UTF-8');
-  const sample = new TextDecoder().decode(head);
+  const sample = new TextDecoder().decode(standard(head));
   const stated = STATED_DELIMITER.exec(sample);
   const delimiter = stated?.[1] ?? findDelimiter(sample, true);
   const splitting = {
     length,
     newline: head.includes(CR) && !head.includes(LF) ? CR : LF,
-    goesOn: quoteWatcher(delimiter),
+    goesOn: quoteWatcher(path, delimiter, escaping),
   };
 
   const first = await firstRun(path, splitting);
@@ -33,17 +36,26 @@ export async function openCsv(path: string): Promise<Reader> {
   if (!first || first.starts.length <= place) throw new Error('it is empty; it needs a header');
   const { bytes, starts, ends, lines } = first;
   const header = Buffer.concat([
-    bytes.subarray(starts[place], ends[place]),
+    standard(bytes.subarray(starts[place], ends[place])),
     Buffer.from(ends[place] === length ? '\n' : ''),
   ]);
   const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
   const names = cellsOf(header);
 
   const sampled = starts
-    .map((start, at) => attempt(() => cellsOf(bytes.subarray(start, ends[at]))) ?? [])
+    .map((start, at) => attempt(() => cellsOf(standard(bytes.subarray(start, ends[at])))) ?? [])
     .slice(place + 1);
   const witnesses = names.map((_, at) => witnessesOf(sampled.map((cells) => cells[at] ?? '')));
   const headerLine = lines[place]!;
+
+  function readQuoted(body: Buffer, part: CsvPart): Tensor[] {
+    try {
+      return readCsv(Buffer.concat([header, body]), { header: true, part });
+    } catch (error) {
+      const maybeEscaped = error instanceof GatewayError && escaping === undefined && body.includes('\\"');
+      throw maybeEscaped ? error.with(`${error.message}, ${ESCAPE_HINT}`) : error;
+    }
+  }
 
   function blockOf(records: TextRecords, skipped: number, rowsBefore: number, isLast: boolean): Block {
     const count = records.starts.length - skipped;
@@ -53,18 +65,16 @@ export async function openCsv(path: string): Promise<Reader> {
       textOf: async (row) => textOfRecord(records, skipped + row),
       async read(start, end) {
         const line = records.lines[skipped + start]!;
-        const body = records.bytes.subarray(records.starts[skipped + start], records.ends[skipped + end - 1]);
+        const body = standard(records.bytes.subarray(records.starts[skipped + start], records.ends[skipped + end - 1]));
         const part = { delimiter, witnesses, rowsBefore: rowsBefore + start, linesBefore: line - 2 };
         if (end - start === 1 && /^[\s,;|]*$/.test(body.toString('latin1')))
           throw badRequest(`CSV line ${line} is empty`);
         if (isLast && end === count && rowsBefore + end > 2)
           refuseTotal(
             records,
-            attempt(() => cellsOf(records.bytes.subarray(records.starts.at(-1)))),
+            attempt(() => cellsOf(standard(records.bytes.subarray(records.starts.at(-1))))),
           );
-        const columns =
-          readPlainCsv(names, body, end - start, part) ??
-          readCsv(Buffer.concat([header, body]), { header: true, part });
+        const columns = readPlainCsv(names, body, end - start, part) ?? readQuoted(body, part);
         if (commonRows(columns) !== end - start)
           throw badRequest(`CSV line ${line} is not one row; look at its line breaks`);
         const byName = new Map(columns.map((column) => [column.name, column]));
@@ -117,28 +127,4 @@ async function endsOf(path: string): Promise<{ head: Buffer; length: number }> {
   } finally {
     await file.close();
   }
-}
-
-/** Whether a record ends within a quoted cell. A quote in the middle of a cell, as in `5" disk`, opens nothing. */
-function quoteWatcher(delimiter: string): NonNullable<Splitting['goesOn']> {
-  const mark = delimiter.charCodeAt(0);
-  let [seen, record, next, isOpen, closedAt]: [Buffer | undefined, number, number, boolean, number] = [
-    undefined,
-    -1,
-    -1,
-    false,
-    -2,
-  ];
-  return (bytes, start, end) => {
-    if (bytes !== seen) next = bytes.indexOf(QUOTE, start);
-    if (bytes !== seen || start !== record) [seen, record, isOpen, closedAt] = [bytes, start, false, -2];
-    for (; next >= 0 && next < end; next = bytes.indexOf(QUOTE, next + 1)) {
-      let before = next - 1;
-      while (before >= start && (bytes[before] === 0x20 || bytes[before] === 0x3d)) before--;
-      const startsCell = before < start || bytes[before] === mark || (before === 2 && bytes[0] === 0xef);
-      if (isOpen) closedAt = next;
-      isOpen = !isOpen && (startsCell || closedAt === next - 1);
-    }
-    return isOpen;
-  };
 }

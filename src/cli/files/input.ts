@@ -3,6 +3,7 @@ import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
 import type { Block, Reader } from './block.js';
 import { openCsv } from './csv.js';
+import type { Escape } from './csv-quotes.js';
 import { formatOf } from './formats.js';
 import { openJsonLines } from './json-lines.js';
 import { type Part, partsIn, withValues } from './parts.js';
@@ -22,6 +23,11 @@ export interface Shard {
   readonly count: number;
 }
 
+export interface InputOptions {
+  readonly keep?: readonly string[];
+  readonly escape?: Escape;
+}
+
 /** A file, or a folder of them as Spark and `capture` write one. */
 export class Input {
   readonly files: readonly string[];
@@ -29,7 +35,7 @@ export class Input {
 
   constructor(
     path: string,
-    private readonly keep: readonly string[],
+    private readonly options: InputOptions,
   ) {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new Error(`no file at ${path}`);
@@ -67,8 +73,8 @@ export class Input {
       // Spark leaves an empty file for a partition without rows.
       if (this.files.length > 1 && statSync(file).size === 0) continue;
       try {
-        const reader = withValues(await open(file), values);
-        const absent = this.keep.find((name) => !reader.columns.includes(name));
+        const reader = withValues(await open(file, this.options.escape), values);
+        const absent = this.options.keep?.find((name) => !reader.columns.includes(name));
         if (absent !== undefined)
           throw new Error(`it has no column ${quote(absent)} to keep${suggest(absent, reader.columns.slice(0, 100))}`);
         yield* reader.blocks();
@@ -79,8 +85,8 @@ export class Input {
   }
 }
 
-async function open(file: string): Promise<Reader> {
+async function open(file: string, escaping?: Escape): Promise<Reader> {
   const format = formatOf(file);
   if (format === 'parquet') return (await import('./parquet.js')).openParquet(file);
-  return format === 'jsonl' ? openJsonLines(file) : openCsv(file);
+  return format === 'jsonl' ? openJsonLines(file) : openCsv(file, escaping);
 }

@@ -12,8 +12,8 @@ import type { Block, Reader, Rows } from './block.js';
 
 const PARTITION = /^([^.=][^=]*)=(.*)$/s;
 const NULL = '__HIVE_DEFAULT_PARTITION__';
-/** Such a table keeps the files of its past versions, and only its log says which are which. */
-const LOGS = ['_delta_log', '.hoodie'];
+/** Such a table has files of past versions and failed writes, and only its log says which those are. */
+const LOGS = ['_delta_log', '.hoodie', '_spark_metadata'];
 
 export interface Part {
   readonly path: string;
@@ -28,7 +28,7 @@ export function partsIn(folder: string, values: Part['values'] = new Map()): Par
     .flatMap((name) => {
       const path = join(folder, name);
       if (LOGS.includes(name))
-        throw new Error(`${folder} has ${name}, so its files may hold deleted rows; export the table as plain Parquet`);
+        throw new Error(`${folder} has ${name}, so its files may hold stale rows; export the table as plain Parquet`);
       const [, column, value] = PARTITION.exec(name) ?? [];
       if (column !== undefined && statSync(path).isDirectory())
         return partsIn(path, new Map(values).set(percentDecoded(column), value === NULL ? '' : percentDecoded(value!)));

@@ -6,6 +6,7 @@ import { BLOCK_BYTES, BLOCK_ROWS } from './block.js';
 
 const LF = 0x0a;
 const MAX_RECORD_BYTES = 64 * 2 ** 20;
+export const ESCAPE_HINT = 'or pass --escape backslash if Spark wrote the file';
 
 /** Some records of a text file. Those between them were blank. */
 export interface TextRecords {
@@ -43,7 +44,9 @@ export async function* recordsOf(path: string, splitting: Splitting = {}): Async
       if (goesOn?.(bytes, start, end)) {
         if (!isLast || end < bytes.length) continue;
         if (breaks > 1)
-          throw new Error(`line ${line} opens a quote that is never closed, so no row after it can be read`);
+          throw new Error(
+            `line ${line} opens a quote that is never closed, so no row after it can be read; close it, ${ESCAPE_HINT}`,
+          );
       }
       if (keepsBlanks || bytes[start]! > 0x20 || bytes.toString('latin1', start, end).trim() !== '') {
         run.starts.push(start - from);

@@ -3,10 +3,10 @@ import { loadConfig } from '../../config/load.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { tuneHeap } from '../../server/process/heap.js';
 import { openQuietly } from '../quiet-runtime.js';
+import type { InputOptions } from './input.js';
 
-export interface RunOptions {
+export interface RunOptions extends InputOptions {
   readonly config: string;
-  readonly keep?: readonly string[];
   readonly rows?: number;
   readonly concurrency: number;
 }

@@ -27,7 +27,7 @@ export interface ScoreOptions extends RunOptions {
 
 export async function score(path: string, options: ScoreOptions): Promise<void> {
   const { output, keep = [], verbatim } = options;
-  const input = new Input(path, keep);
+  const input = new Input(path, options);
   const rejects = options.rejects ?? `${output.slice(0, -extname(output).length)}.rejects.jsonl`;
   checkTargets(output, rejects, input);
 
@@ -53,7 +53,7 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
   const identities = Array.from(models.values(), ({ identity }) => identity);
   // Credentials may be renewed in the middle of a run.
   const backends = Object.entries(settings.backends).map(([name, own]) => [name, { ...own, headers: undefined }]);
-  const flags = [model, keep, shard, options.rows === 1];
+  const flags = [model, keep, shard, options.rows === 1, options.escape];
   const run = [VERSION, backends, settings.models, identities, flags, input.files.map(contentStampOf)];
   const scorer = new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say });
   // A hash, since a config may hold secrets.

@@ -9,6 +9,9 @@
 {{- with .keep }}
 {{- $args = concat $args (list "--keep" (join "," .)) }}
 {{- end }}
+{{- with .escape }}
+{{- $args = concat $args (list "--escape" .) }}
+{{- end }}
 {{- $shard := dict "name" "SHARD" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.annotations['batch.kubernetes.io/job-completion-index']")) }}
 apiVersion: batch/v1
 kind: Job

@@ -54,9 +54,37 @@ test("a model that names such a column gets it in its own datatype, and a file's
   expect(JSON.parse(rejects)).toMatchObject({ row: 5, reason: expect.stringMatching(/partition's "by" is "many"/) });
 });
 
+const PART = 'part-00000-0a1b2c3d-0000-4000-8000-000000000000.c000.csv';
+const TEXTS = ['pipe 5"', 'plain', '"', 'C:\\dir, x', 'C:\\dir', ',\\', '\\"\n"', 'say "hi"'];
+/** As Spark writes them, which quotes only the cells that need it. */
+const csvOf = (escaped) =>
+  `s,x,by\n${TEXTS.map((text) => `${/[",\n]/.test(text) ? `"${escaped(text)}"` : text},1,1\n`).join('')}`;
+const SPARK = csvOf((text) => text.replace(/["\\]/g, '\\$&'));
+const STANDARD = csvOf((text) => text.replaceAll('"', '""'));
+
+test.each([
+  [SPARK, PART, ['--escape', 'backslash']],
+  [STANDARD, PART, ['--escape', 'quote']],
+  [STANDARD, 'a.csv', []],
+])('quotes and backslashes keep their meaning: %#', async (content, name, flags) => {
+  const { code, text } = await score({ [name]: content }, scaling(), 'm', '--keep', 's', ...flags);
+  expect([code, text]).toEqual([0, STANDARD.replace('x,by', 'y').replaceAll(',1,1', ',1.0')]);
+});
+
+test.each([
+  [PART, '"C:\\\\dir, x"', /may be Spark's escape; pass --escape backslash/],
+  [PART, '"5\\""', /may be Spark's escape/],
+  ['a.csv', '"5\\""', /never closed.*--escape backslash/],
+  ['a.csv', '"say \\"hi\\" twice"', /text after a closing quote.*--escape backslash/],
+])('%s with %s says what to pass', async (name, cell, reason) => {
+  const { code, stderr } = await score({ [name]: `s,x,by\n${cell},1,1\nb,1,1\n` }, scaling(), 'm');
+  expect([code, stderr]).toEqual([1, expect.stringMatching(reason)]);
+});
+
 test.each([
   ['old/a.csv', /old is a folder within the input/],
-  ['_delta_log/0.json', /has _delta_log, so its files may hold deleted rows/],
+  ['_delta_log/0.json', /has _delta_log, so its files may hold stale rows/],
+  ['_spark_metadata/0', /has _spark_metadata/],
 ])('a table with %s is refused', async (name, reason) => {
   const { code, text, stderr } = await score({ 'by=1/a.csv': 'x\n1\n', [name]: 'x\n1\n' }, DEMO, 'iris');
   expect([code, text, stderr]).toEqual([1, false, expect.stringMatching(reason)]);
