@@ -64,6 +64,21 @@ describe('readCsv', () => {
     );
   });
 
+  it.each(['"a, z"', '"a\n, z"'])('keeps the spaces of cells below the name %j', (name) => {
+    expect(read(`id,${name},b\n 1 , x ,y `).map((column) => values(cast(column, 'BYTES')))).toEqual([
+      [' 1 '],
+      [' x '],
+      ['y '],
+    ]);
+  });
+
+  it('reads a cell of spaces as text among text, as missing among numbers, and as padding outside the table', () => {
+    expect(table('a,b,\n\u3000,1, \ny, ,\nx,2, , \n , , \n')).toEqual([
+      ['a', 'BYTES', ['\u3000', 'y', 'x']],
+      ['b', 'INT64', [1n, null, 2n]],
+    ]);
+  });
+
   it('reads a declared datatype from the cells, not from the guess', () => {
     const [zip, note, n, x] = read('\ufeffzip,note,n,x\r\n00501,"a, ""b""",,1.50\r\n');
     expect(values(cast(zip, 'BYTES'))).toEqual(['00501']);

@@ -273,6 +273,16 @@ test("a column's decimal mark holds in every call, whatever its neighbours have"
   expect(await scored('1;1,2;1.234\n2;3,4;5\n')).toBe('id,y\n1,1234.0\n2,5.0\n');
 });
 
+test.each([
+  ['id\ta,b,c\n007\t1,2,3\n', 'id', 'id,y\n007,"1,2,3"\n'],
+  ['text\nyes, 1\nno, 2\n', '', 'y\n"yes, 1"\n"no, 2"\n'],
+  ['id,text\n007,x\n', 'id', 'id,y\n007,x\n'],
+])('a .tsv is parted by tabs, unless its header has only another delimiter: %j', async (content, keep, text) => {
+  const echo = moduleBackend([spec('x', 'BYTES')], [spec('y', 'BYTES')], '({ x }) => ({ y: x.data })');
+  const config = saveConfig(withModels({ iris: echo }));
+  expect(await score(save('a.tsv', content), { config, keep })).toMatchObject({ code: 0, text });
+});
+
 test('a folder may have more files than can be open at once', async () => {
   const [folder, output] = [scratchFolder(), join(scratchFolder(), 'out.csv')];
   for (let at = 0; at < 300; at++) writeFileSync(join(folder, `${at}.jsonl`), `[${FLOWERS[2]}]\n`);

@@ -11,11 +11,14 @@ import type { Tensor } from '../../core/tensor.js';
 import type { Block, Reader } from './block.js';
 import { payloadOfTable } from './block.js';
 import { type Escape, quoteWatcher, withDoubledQuotes } from './csv-quotes.js';
+import { formatOf } from './formats.js';
 import type { TextRecords } from './records.js';
 import { ESCAPE_HINT, firstRun, recordsOf, textOfRecord } from './records.js';
 
 const SAMPLE_BYTES = 2 ** 20;
 const [LF, CR] = [0x0a, 0x0d];
+/** A first line with no tab and another delimiter, as when pandas saves a `.tsv` without `sep`. */
+const OTHER_HEADER = /^(?![^\r\n]*\t)[^\r\n]*[,;|]/;
 
 /** A CSV with a header, read by the same rules as a request's body. */
 export async function openCsv(path: string, escaping?: Escape): Promise<Reader> {
@@ -24,7 +27,8 @@ export async function openCsv(path: string, escaping?: Escape): Promise<Reader> 
   if (isUtf16(head)) throw new Error('it is UTF-16; save it as UTF-8');
   const sample = new TextDecoder().decode(standard(head));
   const stated = STATED_DELIMITER.exec(sample);
-  const delimiter = stated?.[1] ?? findDelimiter(sample, true);
+  const delimiter =
+    stated?.[1] ?? (formatOf(path) === 'tsv' && !OTHER_HEADER.test(sample) ? '\t' : findDelimiter(sample, true));
   const splitting = {
     length,
     newline: head.includes(CR) && !head.includes(LF) ? CR : LF,

@@ -3,7 +3,7 @@ export type DecimalMark = '.' | ',';
 
 const PLAIN = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const INFINITY = /^([+-]?)inf(?:inity)?$/i;
-const MISSING = /^(?:|na|n\/a|#n\/a|<na>|-?nan|null|none)$/i;
+const MISSING = /^(?:\s*|na|n\/a|#n\/a|<na>|-?nan|null|none)$/i;
 const BOOLEAN = /^(?:true|false)$/i;
 
 function spelling(mark: string, group: string): RegExp {

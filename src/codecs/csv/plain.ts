@@ -62,12 +62,11 @@ export function readPlainCsv(
   const lines = Array.from({ length: count }, (_, row) => part.linesBefore + 2 + row);
   const columnAt = (at: number): Column => {
     const cells = lines.map((_, row) => body.toString('utf8', starts[at * count + row], ends[at * count + row]));
-    const trimmed = cells.map((cell) => (cell.trim() === '' ? '' : cell));
-    const marks = possibleMarks(trimmed, provenMarks(trimmed), new Set(), ',');
+    const marks = possibleMarks(cells, provenMarks(cells), new Set(), ',');
     return {
       name: names[at]!,
       position: at + 1,
-      cells: trimmed,
+      cells,
       lines,
       marks,
       rowsBefore: part.rowsBefore,

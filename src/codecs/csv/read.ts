@@ -4,7 +4,7 @@ import { refuseMostlyEmpty } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
 import { columnTensor } from './column.js';
 import { type DecimalMark, hasWholeNumber, isBoolean, isMissing, isNumeric, provenMarks, tokenOf } from './numbers.js';
-import { type Row, readRows } from './rows.js';
+import { isSpace, type Row, readRows } from './rows.js';
 
 /** Room for a flattened 256x256 colour image. */
 const MAX_COLUMNS = 200_000;
@@ -42,7 +42,7 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; pa
   }));
   if (header) {
     // Spreadsheets save unused columns. Without a header, an empty column may be a feature that no row has.
-    columns = columns.filter(({ name, cells }) => name !== '' || cells.some((cell) => cell !== ''));
+    columns = columns.filter(({ name, cells }) => name !== '' || !cells.every(isSpace));
     if (columns.length > 1 && columns[0]!.name === '' && isRowIndex(columns[0]!.cells)) columns.shift();
     checkHeader(header, columns, rows);
   } else {
@@ -111,7 +111,7 @@ function checkWidth(row: Row, first: Row): void {
   }
   // Delimiters at the end of a line carry nothing, on this line or on the first.
   const surplus = row.cells.length > width ? row.cells.slice(width) : first.cells.slice(row.cells.length);
-  if (surplus.every((cell) => cell === '')) return;
+  if (surplus.every(isSpace)) return;
   throw badRequest(
     `CSV line ${row.line} has ${row.cells.length} cells, but line ${first.line} has ${width}; ` +
       'remove any title or note around the table, and put quotes around cells that hold the delimiter',

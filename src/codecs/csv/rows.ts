@@ -17,6 +17,7 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_LINES = 50;
 const SAMPLE_LENGTH = 65_536;
 const LINE_BREAKS = /\r\n|\n|\r/g;
+const FIRST_ROW = /(?:[^"\r\n]+|"[^"]*"?)+/;
 const QUOTE = 0x22;
 const LF = 0x0a;
 const CR = 0x0d;
@@ -49,7 +50,8 @@ function decode(bytes: Buffer): string {
 function split(text: string, delimiter: string, mayHaveHeader: boolean, linesBefore: number): Row[] {
   const rows: Row[] = [];
   const mark = delimiter.charCodeAt(0);
-  const [, ...later] = /[^\r\n]+/.exec(text.slice(0, SAMPLE_LENGTH))?.[0].split(delimiter) ?? [];
+  const [first = ''] = FIRST_ROW.exec(text.slice(0, SAMPLE_LENGTH)) ?? [];
+  const [, ...later] = first.replace(/"[^"]*"?/g, '""').split(delimiter);
   const isSpaced = later.length > 0 && later[mayHaveHeader ? 'some' : 'every']((cell) => cell.startsWith(' '));
   let line = 1;
 
@@ -66,16 +68,22 @@ function split(text: string, delimiter: string, mayHaveHeader: boolean, linesBef
         ({ cell, end } = readQuoted(text, cell, end, mark, row.line));
         line += cell.match(LINE_BREAKS)?.length ?? 0;
         row.blank = false;
-      } else if (isSpaced || cell.trim() === '') cell = cell.trim();
+      } else if (isSpaced) cell = cell.trim();
       row.cells.push(cell);
       if (text.charCodeAt(end) === mark) continue;
       at = text.startsWith('\r\n', end) ? end + 1 : end;
       break;
     }
+    if (row.blank && row.cells.every(isSpace)) row.cells.fill('');
     row.blank &&= row.cells.length === 1 && row.cells[0] === '';
     if (rows.push(row) === 1) line += linesBefore;
   }
   return rows;
+}
+
+/** Such a cell is text in a column of text, and padding outside the table. */
+export function isSpace(cell: string): boolean {
+  return cell.trim() === '';
 }
 
 /** Reads on from the opening quote at `start`. Excel writes `="007"` for a number that is to stay text. */
