@@ -4,7 +4,7 @@ import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/sche
 import { deserializeTCompactProtocol, readVarInt } from 'hyparquet/src/thrift.js';
 import { z } from 'zod';
 import type { Room } from '../../core/memory/budget.js';
-import { OBJECT_BYTES } from '../../core/memory/meter.js';
+import { OBJECT_BYTES, spend } from '../../core/memory/meter.js';
 import { DAMAGED_HEADER, rangeOf, readerOf } from './chunk.js';
 import { COMPRESSORS } from './compressors.js';
 import type { Schema } from './schema.js';
@@ -30,10 +30,10 @@ const pageHeader = z.object({
     .optional(),
 });
 
-/** Asks `room` for what a file's footer becomes once it is read. Its length stands before the last four bytes. */
-export function auditFooter(bytes: Buffer, room: Room): void {
+/** Reports what a file's footer becomes once it is read. Its length stands before the last four bytes. */
+export function auditFooter(bytes: Buffer): void {
   const length = bytes.length < 8 ? 0 : bytes.readUInt32LE(bytes.length - 8);
-  if (length < bytes.length) room(BYTES_PER_FOOTER_BYTE * length);
+  if (length < bytes.length) spend(BYTES_PER_FOOTER_BYTE * length);
 }
 
 /** Asks `room` for every page of a file, and throws for a run of values that is longer than its page. */

@@ -30,11 +30,16 @@ const tableOf = (width) => {
   return Buffer.from(parquetWriteBuffer({ columnData }));
 };
 
-test('a file of many columns is read, once there is room for its footer', async () => {
+test('a file of many columns needs no more of the body limit than its pages', async () => {
   const bytes = tableOf(6000);
-  const columns = await readParquet(bytes, roomOf(2 ** 26));
+  const columns = await readParquet(bytes, roomOf(10 * bytes.length));
   expect(columns.map(({ data }) => data[0])).toEqual([...Array(6000).keys()]);
-  await expect(readParquet(bytes, roomOf(10 * bytes.length))).rejects.toMatchObject({ status: 413 });
+});
+
+test('a footer that would not fit in memory is refused unread', async () => {
+  const bytes = Buffer.alloc(20 * 2 ** 20);
+  bytes.writeUInt32LE(bytes.length - 12, bytes.length - 8);
+  await expect(readParquet(bytes, roomOf(2 ** 26))).rejects.toThrow('server.maxMemory');
 });
 
 test('a schema may be wide at every level, and not deep', () => {

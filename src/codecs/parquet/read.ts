@@ -77,7 +77,7 @@ function valuesOf(column: SchemaTree, chunks: readonly Chunk[], start: number, e
 /** A request's body as a table. */
 export async function readParquet(bytes: Buffer, room: Room): Promise<Tensor[]> {
   try {
-    auditFooter(bytes, room);
+    auditFooter(bytes);
     const file = await ParquetFile.open((at, length) => bytes.subarray(at, at + length), bytes.length);
     auditPages(bytes, file.metadata, file.rawSchema, room);
     const groups = file.metadata.row_groups
