@@ -127,6 +127,32 @@ test('a monitor gets whole windows in one column order, and its answer becomes m
   expect(detector.posts().map(({ json }) => json.inputs[0].data)).toEqual([[1, 2, 3, 4, 5, 5, 5, 5, 6, 6, 6, 6]]);
 });
 
+/** Posts rows whose text is null in every other call, to a model without a signature that `drift` watches. */
+async function watchText(drift) {
+  const model = await startServer(() => ({ body: { predictions: [1] } }));
+  const detector = await startV2(() => ({ outputs: [tensor('is_drift', 'INT64', [1], [0])] }));
+  const backends = { m: { type: 'kserve-v1', url: model.url }, drift: detector.backend };
+  const gateway = await startGateway(withModels(backends, { m: { monitor: { model: 'drift', rows: 4 } }, drift }));
+  for (const [x, note] of ['secret', null, 'secret', null].entries())
+    await gateway.post('/mlflow/m/invocations', { dataframe_records: [{ x, note, y: 0.5 }] });
+  return { gateway, detector };
+}
+
+test('a detector that names its columns gets those alone, of every row in turn', async () => {
+  const inputs = [{ name: 'X', datatype: 'FP64', shape: [-1, 2], columns: ['x', 'y'] }];
+  const { detector } = await watchText({ inputs, extraColumns: 'ignore' });
+  const windows = () => detector.posts().map(({ json }) => json.inputs[0].data);
+  await eventually(windows).toEqual([[0, 0.5, 1, 0.5, 2, 0.5, 3, 0.5]]);
+});
+
+test('a window that its detector cannot take is logged by its form, and not its values', async () => {
+  const { gateway } = await watchText({ inputs: [{ name: 'X', datatype: 'FP64', shape: [-1, 3] }] });
+  const causes = () => gateway.logs.filter(({ sink }) => sink === 'monitor').map(({ cause }) => cause);
+  await eventually(causes).toEqual([
+    'bad_request, for a window of "note" BYTES [4] with nulls, "x" FP64 [4], "y" FP64 [4]',
+  ]);
+});
+
 test.each([
   ['large rows end a window early', [[2 ** 20, 9]], [8, 2 ** 20]],
   ['rare layouts give way to a common one', [...[2, 3, 4, 5, 6, 7, 8, 9].map((width) => [width, 1]), [1, 20]], [20, 1]],

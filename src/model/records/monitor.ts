@@ -4,7 +4,8 @@ import type { ModelSettings } from '../../config/model-schema.js';
 import { Cancellation, GONE } from '../../core/cancellation.js';
 import { cast } from '../../core/cast.js';
 import type { ModelView } from '../../core/catalog.js';
-import { GatewayError } from '../../core/errors.js';
+import type { Datatype } from '../../core/datatype.js';
+import { GatewayError, quote } from '../../core/errors.js';
 import type { Payload, UnboundRequest } from '../../core/inference.js';
 import { OWN_PROTOCOL, ownRequest } from '../../core/inference.js';
 import { Account } from '../../core/memory/budget.js';
@@ -14,7 +15,7 @@ import { NOT_FORWARDED } from '../../core/service.js';
 import type { Signature } from '../../core/signature.js';
 import { fitsDouble, isColumn, stackIfExact } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
-import { isBytes, numberAt, totalSize } from '../../core/tensor.js';
+import { formatShape, isAllNull, isBytes, numberAt, totalSize } from '../../core/tensor.js';
 import { bindInputs } from '../binding/inputs.js';
 import { namesTakenBy } from '../binding/names.js';
 import { type Chore, onItsOwn } from '../layers/afterwards.js';
@@ -29,6 +30,7 @@ const MAX_LAYOUTS = 8;
 const MAX_WAITING_WINDOWS = 16;
 /** A detector's answer decides its series, so their number is bounded here. */
 const MAX_SERIES = 1024;
+const MAX_LOGGED_INPUTS = 30;
 const ANY_VALUES = { protocol: OWN_PROTOCOL, operations: [], keepsNull: () => true };
 
 export interface WatchedRows {
@@ -96,6 +98,7 @@ export class Monitor {
   readonly #observer: SinkObserver;
   #bytes = 0;
   #call: Cancellation | undefined;
+  #lastDatatypes: ReadonlyMap<string, Datatype> = new Map();
 
   constructor(
     model: string,
@@ -106,7 +109,12 @@ export class Monitor {
     this.#observer = sinkObserver(model, 'monitor', env);
   }
 
-  add({ inputs, features }: WatchedRows): void {
+  add({ inputs: given, features }: WatchedRows): void {
+    // Nulls alone have a guessed type, by which they would be gathered and judged apart from the other rows.
+    const inputs = given.map((input) =>
+      isAllNull(input) ? cast(input, this.#lastDatatypes.get(input.name) ?? input.datatype) : input,
+    );
+    this.#lastDatatypes = new Map(inputs.map(({ name, datatype }) => [name, datatype]));
     const key = inputs
       .map(({ name, datatype, shape, mediaType }) => `${name} ${datatype} ${shape.slice(1)} ${mediaType}`)
       .join();
@@ -182,7 +190,7 @@ export class Monitor {
           .slice(0, MAX_SERIES);
         this.#observer.done(1);
       } catch (error) {
-        this.#observer.drop('failed', 1, error);
+        this.#observer.drop('failed', 1, error instanceof GatewayError ? causeOf(error, window.inputs) : error);
       }
       memory.close();
       this.#bytes -= totalSize(window.inputs);
@@ -198,6 +206,17 @@ export class Monitor {
       return { inputs: [{ ...(matrix ?? inputs[0]!), name: '' }] };
     return { inputs, table: inputs.length > 1 && inputs.every(({ shape }) => isColumn(shape)) ? 'ordered' : undefined };
   }
+}
+
+/** What a detector failed on, without the values, which its error may quote. */
+function causeOf({ code }: GatewayError, inputs: readonly Tensor[]): Error {
+  const forms = inputs
+    .slice(0, MAX_LOGGED_INPUTS)
+    .map(
+      ({ name, datatype, shape, nulls }) =>
+        `${quote(name)} ${datatype} ${formatShape(shape)}${nulls ? ' with nulls' : ''}`,
+    );
+  return new Error(`${code}, for a window of ${forms.join(', ')}${inputs.length > forms.length ? ', ...' : ''}`);
 }
 
 function copyOf(tensor: Tensor): Tensor {
