@@ -151,3 +151,9 @@ function tensorOf(entry: Json): Tensor {
     parameters: optional(objectAt, dig(entry, 'parameters'), '"parameters"'),
   };
 }
+
+/** Whether a file is named as a capture names its own, and if `prefix` is given, as the one with that prefix does. */
+export function isCaptureFile(name: string, prefix?: string): boolean {
+  const end = name.search(/\d{8}T\d{9}Z-\w{8}\.jsonl$/);
+  return end > 0 && (prefix === undefined || name.slice(0, end) === prefix);
+}

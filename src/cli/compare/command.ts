@@ -24,12 +24,12 @@ export interface CompareOptions extends RunOptions {
 
 export function compareModels(models: readonly [string, string], path: string, options: CompareOptions): Promise<void> {
   const { keep = [], tolerance, html } = options;
-  const input = new Input(path, options);
+  const progress = new Progress();
+  const input = new Input(path, options, progress.say);
   if (html !== undefined && !existsSync(dirname(html)))
     throw new Error(`there is no folder ${dirname(html)} for ${html}`);
 
   return withRuntime(options.config, async (runtime) => {
-    const progress = new Progress();
     const report = new Report(models, tolerance);
     const scorers = models.map((model) => new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say }));
     const work = async (stretch: Stretch) => {

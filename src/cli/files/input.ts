@@ -1,4 +1,5 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
+import { isCaptureFile } from '../../codecs/capture.js';
 import { suggest } from '../../config/problems.js';
 import { messageOf, quote } from '../../core/errors.js';
 import type { Block, Reader } from './block.js';
@@ -30,19 +31,19 @@ export interface InputOptions {
 
 /** A file, or a folder of them as Spark and `capture` write one. */
 export class Input {
-  readonly files: readonly string[];
-  readonly #parts: readonly Part[];
+  readonly parts: readonly Part[];
 
   constructor(
     path: string,
     private readonly options: InputOptions,
+    private readonly say: (text: string) => void,
   ) {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new Error(`no file at ${path}`);
-    this.#parts = stats.isDirectory() ? partsIn(path) : [{ path, values: new Map() }];
-    this.files = this.#parts.map((part) => part.path);
-    if (this.files.length === 0) throw new Error(`${path} has no files`);
-    this.files.forEach(formatOf);
+    const { size, mtimeMs } = stats;
+    this.parts = stats.isDirectory() ? partsIn(path) : [{ path, size, mtimeMs, values: new Map() }];
+    if (this.parts.length === 0) throw new Error(`${path} has no files`);
+    for (const part of this.parts) formatOf(part.path);
   }
 
   /** Its rows in order, from after the first `skipped` of the shard. Shards are runs of equal length. */
@@ -50,15 +51,15 @@ export class Input {
     let [first, last] = [0, Infinity];
     if (shard.count > 1) {
       let total = 0;
-      for await (const { count } of this.#blocks()) total += count;
+      for await (const { count } of this.#blocks(shard)) total += count;
       [first, last] = [shard.index, shard.index + 1].map((index) => Math.floor((total * index) / shard.count)) as [
         number,
         number,
       ];
     }
-    const size = this.files.reduce((sum, file) => sum + statSync(file).size, 0);
+    const size = this.parts.reduce((sum, part) => sum + part.size, 0);
     let [rows, bytes] = [0, 0];
-    for await (const block of this.#blocks()) {
+    for await (const block of this.#blocks(shard)) {
       const [start, end] = [Math.max(0, first + skipped - rows), Math.min(block.count, last - rows)];
       bytes += block.bytes;
       const done = shard.count > 1 ? (rows + end - first) / (last - first) : Math.min(1, bytes / size);
@@ -68,10 +69,10 @@ export class Input {
     }
   }
 
-  async *#blocks(): AsyncGenerator<Block> {
-    for (const { path: file, values } of this.#parts) {
+  async *#blocks(shard: Shard): AsyncGenerator<Block> {
+    for (const { path: file, size, values } of this.parts) {
       // Spark leaves an empty file for a partition without rows.
-      if (this.files.length > 1 && statSync(file).size === 0) continue;
+      if (this.parts.length > 1 && size === 0) continue;
       try {
         const reader = withValues(await open(file, this.options.escape), values);
         const absent = this.options.keep?.find((name) => !reader.columns.includes(name));
@@ -79,7 +80,11 @@ export class Input {
           throw new Error(`it has no column ${quote(absent)} to keep${suggest(absent, reader.columns.slice(0, 100))}`);
         yield* reader.blocks();
       } catch (error) {
-        throw new Error(`${file}: ${messageOf(error)}`);
+        if (existsSync(file)) throw new Error(`${file}: ${messageOf(error)}`);
+        // Shards are counted in rows, which would shift.
+        if (!isCaptureFile(file) || shard.count > 1 || this.parts.length === 1)
+          throw new Error(`${file} was removed before it was read; give a copy that nothing changes`);
+        this.say(`leaving out ${file}, which its capture has removed since the start`);
       }
     }
   }

@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
+import { isCaptureFile } from '../../codecs/capture.js';
 import { columnTensor } from '../../codecs/csv/column.js';
 import { cast, misfit } from '../../core/cast.js';
 import type { Datatype } from '../../core/datatype.js';
@@ -17,6 +18,8 @@ const LOGS = ['_delta_log', '.hoodie', '_spark_metadata'];
 
 export interface Part {
   readonly path: string;
+  readonly size: number;
+  readonly mtimeMs: number;
   /** The columns that the folders above it stand for. A null is empty. */
   readonly values: ReadonlyMap<string, string>;
 }
@@ -33,9 +36,11 @@ export function partsIn(folder: string, values: Part['values'] = new Map()): Par
       if (column !== undefined && statSync(path).isDirectory())
         return partsIn(path, new Map(values).set(percentDecoded(column), value === NULL ? '' : percentDecoded(value!)));
       if (/^[._]/.test(name)) return [];
-      if (statSync(path).isDirectory())
+      // A capture that is running removes its oldest files.
+      const stats = statSync(path, { throwIfNoEntry: !isCaptureFile(name) });
+      if (stats?.isDirectory())
         throw new Error(`${path} is a folder within the input, and is not named column=value; give it by itself`);
-      return [{ path, values }];
+      return stats ? [{ path, size: stats.size, mtimeMs: stats.mtimeMs, values }] : [];
     });
 }
 

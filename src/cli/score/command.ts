@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { existsSync, realpathSync, rmSync } from 'node:fs';
 import { dirname, extname, resolve } from 'node:path';
 import { jsonRows } from '../../codecs/json/json-rows.js';
 import { JsonNumber } from '../../core/json.js';
@@ -10,6 +10,7 @@ import { formatOf } from '../files/formats.js';
 import type { Shard, Stretch } from '../files/input.js';
 import { Input } from '../files/input.js';
 import { writeTables } from '../files/output.js';
+import type { Part } from '../files/parts.js';
 import { counted, Progress } from '../files/progress.js';
 import type { RunOptions } from '../files/runtime.js';
 import { withRuntime } from '../files/runtime.js';
@@ -27,11 +28,11 @@ export interface ScoreOptions extends RunOptions {
 
 export async function score(path: string, options: ScoreOptions): Promise<void> {
   const { output, keep = [], verbatim } = options;
-  const input = new Input(path, options);
+  const progress = new Progress();
+  const input = new Input(path, options, progress.say);
   const rejects = options.rejects ?? `${output.slice(0, -extname(output).length)}.rejects.jsonl`;
   checkTargets(output, rejects, input);
 
-  const progress = new Progress();
   const spool = await withRuntime(options.config, (runtime) => scoreAll(runtime, input, options, progress));
   const [first] = spool.rejects().next().value ?? [];
   const isFruitless = spool.rows > 0 && spool.rejected === spool.rows;
@@ -54,7 +55,7 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
   // Credentials may be renewed in the middle of a run.
   const backends = Object.entries(settings.backends).map(([name, own]) => [name, { ...own, headers: undefined }]);
   const flags = [model, keep, shard, options.rows === 1, options.escape];
-  const run = [VERSION, backends, settings.models, identities, flags, input.files.map(contentStampOf)];
+  const run = [VERSION, backends, settings.models, identities, flags, input.parts.map(contentStampOf)];
   const scorer = new Scorer(runtime, model, { keep, rows: options.rows, say: progress.say });
   // A hash, since a config may hold secrets.
   const spool = new Spool(`${output}.partial`, createHash('sha256').update(JSON.stringify(run)).digest('hex'));
@@ -82,9 +83,8 @@ async function scoreAll(runtime: Runtime, input: Input, options: ScoreOptions, p
 }
 
 /** The same for a file that a new pod mounts. */
-function contentStampOf(file: string): string {
-  const { size, mtimeMs } = statSync(file);
-  return `${resolve(file)} ${size} ${mtimeMs}`;
+function contentStampOf({ path, size, mtimeMs }: Part): string {
+  return `${resolve(path)} ${size} ${mtimeMs}`;
 }
 
 function checkTargets(output: string, rejects: string, input: Input): void {
@@ -92,7 +92,8 @@ function checkTargets(output: string, rejects: string, input: Input): void {
   for (const file of [output, rejects]) {
     formatOf(file);
     if (!existsSync(dirname(file))) throw new Error(`there is no folder ${dirname(file)} for ${file}`);
-    if (input.files.map(real).includes(real(file))) throw new Error(`${file} is the input, and would be overwritten`);
+    if (input.parts.some(({ path }) => real(path) === real(file)))
+      throw new Error(`${file} is the input, and would be overwritten`);
   }
   if (real(output) === real(rejects)) throw new Error('--output and --rejects are the same file');
 }

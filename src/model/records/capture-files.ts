@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isCaptureFile } from '../../codecs/capture.js';
 import { discard } from '../../core/garbage.js';
 import { totalLength } from '../../core/message.js';
 import type { SinkObserver } from './observer.js';
@@ -117,10 +118,9 @@ export class CaptureFiles {
   async #nextFile(room: number): Promise<{ path: string; size: number }> {
     const { folder } = this;
     await mkdir(folder, { recursive: true });
-    const isOwn = (name: string) =>
-      name.startsWith(this.#prefix) && /^\d{8}T\d{9}Z-\w{8}\.jsonl$/.test(name.slice(this.#prefix.length));
+    const own = (await readdir(folder)).filter((name) => isCaptureFile(name, this.#prefix));
     let used = room;
-    for (const name of (await readdir(folder)).filter(isOwn).sort().reverse()) {
+    for (const name of own.sort().reverse()) {
       used += await stat(join(folder, name)).then(
         ({ size }) => size,
         () => 0,
