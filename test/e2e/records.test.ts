@@ -130,19 +130,21 @@ test('a monitor gets whole windows in one column order, and its answer becomes m
 /** Posts rows whose text is null in every other call, to a model without a signature that `drift` watches. */
 async function watchText(drift) {
   const model = await startServer(() => ({ body: { predictions: [1] } }));
-  const detector = await startV2(() => ({ outputs: [tensor('is_drift', 'INT64', [1], [0])] }));
+  const detector = await startV2(() => ({ outputs: [tensor('distance', 'FP64', [1, 2], [0.25, 0.75])] }));
   const backends = { m: { type: 'kserve-v1', url: model.url }, drift: detector.backend };
   const gateway = await startGateway(withModels(backends, { m: { monitor: { model: 'drift', rows: 4 } }, drift }));
-  for (const [x, note] of ['secret', null, 'secret', null].entries())
+  for (const [x, note] of [null, 'secret', null, 'secret'].entries())
     await gateway.post('/mlflow/m/invocations', { dataframe_records: [{ x, note, y: 0.5 }] });
   return { gateway, detector };
 }
 
 test('a detector that names its columns gets those alone, of every row in turn', async () => {
   const inputs = [{ name: 'X', datatype: 'FP64', shape: [-1, 2], columns: ['x', 'y'] }];
-  const { detector } = await watchText({ inputs, extraColumns: 'ignore' });
+  const { detector, gateway } = await watchText({ inputs, extraColumns: 'ignore' });
   const windows = () => detector.posts().map(({ json }) => json.inputs[0].data);
   await eventually(windows).toEqual([[0, 0.5, 1, 0.5, 2, 0.5, 3, 0.5]]);
+  const metrics = async () => (await fetch(`${gateway.url}/metrics`)).text();
+  await eventually(metrics).toMatch(/feature="x"} 0.25\n.*feature="y"} 0.75/);
 });
 
 test('a window that its detector cannot take is logged by its form, and not its values', async () => {

@@ -4,23 +4,23 @@ import type { ModelSettings } from '../../config/model-schema.js';
 import { Cancellation, GONE } from '../../core/cancellation.js';
 import { cast } from '../../core/cast.js';
 import type { ModelView } from '../../core/catalog.js';
-import type { Datatype } from '../../core/datatype.js';
 import { GatewayError, quote } from '../../core/errors.js';
 import type { Payload, UnboundRequest } from '../../core/inference.js';
 import { OWN_PROTOCOL, ownRequest } from '../../core/inference.js';
 import { Account } from '../../core/memory/budget.js';
-import { commonRows, concatRows, sliceRows } from '../../core/rows.js';
+import { commonRows, sliceRows } from '../../core/rows.js';
 import type { Service } from '../../core/service.js';
 import { NOT_FORWARDED } from '../../core/service.js';
-import type { Signature } from '../../core/signature.js';
+import type { InputSpec, Signature } from '../../core/signature.js';
 import { fitsDouble, isColumn, stackIfExact } from '../../core/table.js';
 import type { Tensor } from '../../core/tensor.js';
-import { formatShape, isAllNull, isBytes, numberAt, totalSize } from '../../core/tensor.js';
+import { formatShape, isBytes, numberAt, totalSize } from '../../core/tensor.js';
 import { bindInputs } from '../binding/inputs.js';
 import { namesTakenBy } from '../binding/names.js';
 import { type Chore, onItsOwn } from '../layers/afterwards.js';
 import type { DropReason, SinkObserver } from './observer.js';
 import { sinkObserver } from './observer.js';
+import { Window } from './window.js';
 
 const MAX_HELD_BYTES = 64 * 2 ** 20;
 /** A window of large rows ends here, so that the next has room while it is judged. */
@@ -92,13 +92,12 @@ export function watch(
 /** Gathers rows into windows, has a detector judge them one at a time, and keeps its latest answer. */
 export class Monitor {
   readings: readonly Reading[] = [];
-  /** By layout, with the one that has waited longest for a row first. */
-  readonly #gathering = new Map<string, { parts: (readonly Tensor[])[]; rows: number; bytes: number }>();
-  readonly #full: WatchedRows[] = [];
+  /** One for each layout, with the one that has waited longest for a row first. */
+  readonly #gathering = new Set<Window>();
+  readonly #full: Window[] = [];
   readonly #observer: SinkObserver;
   #bytes = 0;
   #call: Cancellation | undefined;
-  #lastDatatypes: ReadonlyMap<string, Datatype> = new Map();
 
   constructor(
     model: string,
@@ -109,42 +108,28 @@ export class Monitor {
     this.#observer = sinkObserver(model, 'monitor', env);
   }
 
-  add({ inputs: given, features }: WatchedRows): void {
-    // Nulls alone have a guessed type, by which they would be gathered and judged apart from the other rows.
-    const inputs = given.map((input) =>
-      isAllNull(input) ? cast(input, this.#lastDatatypes.get(input.name) ?? input.datatype) : input,
-    );
-    this.#lastDatatypes = new Map(inputs.map(({ name, datatype }) => [name, datatype]));
-    const key = inputs
-      .map(({ name, datatype, shape, mediaType }) => `${name} ${datatype} ${shape.slice(1)} ${mediaType}`)
-      .join();
+  add({ inputs, features }: WatchedRows): void {
     const total = commonRows(inputs)!;
     const rowBytes = Math.max(1, totalSize(inputs) / total);
     for (let at = 0; at < total; ) {
-      const window = this.#gathering.get(key) ?? { parts: [], rows: 0, bytes: 0 };
+      const window = [...this.#gathering].findLast((each) => each.takes(inputs)) ?? new Window(inputs, features);
       const room = Math.min(this.size - window.rows, Math.ceil((MAX_WINDOW_BYTES - window.bytes) / rowBytes));
       const end = Math.min(total, at + room);
       const part = inputs.map((input) => sliceRows(input, at, end));
       const bytes = totalSize(part);
-      if (this.#full.length >= MAX_WAITING_WINDOWS || !this.#makeRoom(key, bytes)) {
+      if (this.#full.length >= MAX_WAITING_WINDOWS || !this.#makeRoom(window, bytes)) {
         this.#observer.drop('backlog');
         return;
       }
       this.#bytes += bytes;
-      // A copy, since a view would keep the whole request.
-      window.parts.push(part.map(copyOf));
-      window.rows += end - at;
-      window.bytes += bytes;
+      window.add(part);
       at = end;
-      this.#gathering.delete(key);
+      this.#gathering.delete(window);
       if (window.rows < this.size && window.bytes < MAX_WINDOW_BYTES) {
-        this.#gathering.set(key, window);
+        this.#gathering.add(window);
         continue;
       }
-      this.#full.push({
-        features,
-        inputs: inputs.map((_, index) => concatRows(window.parts.map((each) => each[index]!))),
-      });
+      this.#full.push(window);
       if (!this.#call) void this.#judgeAll();
     }
   }
@@ -155,14 +140,14 @@ export class Monitor {
   }
 
   /** Gives up the stalest windows of other layouts, which might otherwise hold their room for ever. */
-  #makeRoom(key: string, bytes: number): boolean {
+  #makeRoom(own: Window, bytes: number): boolean {
     const fits = () => this.#bytes + bytes <= MAX_HELD_BYTES;
-    for (const [other, window] of this.#gathering) {
-      const hasSlot = this.#gathering.has(key) || this.#gathering.size < MAX_LAYOUTS;
+    for (const window of this.#gathering) {
+      const hasSlot = this.#gathering.has(own) || this.#gathering.size < MAX_LAYOUTS;
       // While the detector is at work, room comes by itself.
       if (hasSlot && (fits() || this.#call)) break;
-      if (other === key) continue;
-      this.#gathering.delete(other);
+      if (window === own) continue;
+      this.#gathering.delete(window);
       this.#bytes -= window.bytes;
       this.#observer.drop('backlog');
     }
@@ -183,29 +168,29 @@ export class Monitor {
         trace: { requestId: randomUUID() },
       };
       this.#call = cancellation;
+      const { rows, bytes } = window;
+      const inputs = window.empty();
       try {
-        const { outputs } = await this.detector.service(ownRequest(await this.#payloadOf(window.inputs)), context);
-        this.readings = outputs
-          .flatMap((output) => readingsOf(output, commonRows(window.inputs)!, window.features))
-          .slice(0, MAX_SERIES);
+        const { inputs: specs } = await this.detector.signature();
+        const { outputs } = await this.detector.service(ownRequest(payloadOf(inputs, specs)), context);
+        const features = featuresOf(window, specs);
+        this.readings = outputs.flatMap((output) => readingsOf(output, rows, features)).slice(0, MAX_SERIES);
         this.#observer.done(1);
       } catch (error) {
-        this.#observer.drop('failed', 1, error instanceof GatewayError ? causeOf(error, window.inputs) : error);
+        this.#observer.drop('failed', 1, error instanceof GatewayError ? causeOf(error, inputs) : error);
       }
       memory.close();
-      this.#bytes -= totalSize(window.inputs);
+      this.#bytes -= bytes;
     }
     this.#call = undefined;
   }
+}
 
-  /** A detector that does not say what it takes gets a table as one matrix, as alibi-detect's do. */
-  async #payloadOf(inputs: readonly Tensor[]): Promise<Payload> {
-    const { inputs: specs } = await this.detector.signature();
-    const matrix = specs.length === 0 && inputs.length > 1 ? stackIfExact(inputs) : undefined;
-    if (matrix || (inputs.length === 1 && specs.length > 0))
-      return { inputs: [{ ...(matrix ?? inputs[0]!), name: '' }] };
-    return { inputs, table: inputs.length > 1 && inputs.every(({ shape }) => isColumn(shape)) ? 'ordered' : undefined };
-  }
+/** A detector that does not say what it takes gets a table as one matrix, as alibi-detect's do. */
+function payloadOf(inputs: readonly Tensor[], specs: readonly InputSpec[]): Payload {
+  const matrix = specs.length === 0 && inputs.length > 1 ? stackIfExact(inputs) : undefined;
+  if (matrix || (inputs.length === 1 && specs.length > 0)) return { inputs: [{ ...(matrix ?? inputs[0]!), name: '' }] };
+  return { inputs, table: inputs.length > 1 && inputs.every(({ shape }) => isColumn(shape)) ? 'ordered' : undefined };
 }
 
 /** What a detector failed on, without the values, which its error may quote. */
@@ -219,9 +204,9 @@ function causeOf({ code }: GatewayError, inputs: readonly Tensor[]): Error {
   return new Error(`${code}, for a window of ${forms.join(', ')}${inputs.length > forms.length ? ', ...' : ''}`);
 }
 
-function copyOf(tensor: Tensor): Tensor {
-  const { data } = tensor;
-  return { ...tensor, data: isBytes(data) ? data.map((element) => Buffer.from(element)) : data.slice() };
+/** A detector that names its columns has picked and ordered them. */
+function featuresOf({ features }: Window, specs: readonly InputSpec[]): readonly string[] {
+  return specs.length > 1 || typeof specs[0]?.columns === 'object' ? specs.flatMap(namesTakenBy) : features;
 }
 
 /** An output with an entry per row, such as an outlier score, is averaged over the rows. */
