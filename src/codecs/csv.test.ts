@@ -72,6 +72,11 @@ describe('readCsv', () => {
     ]);
   });
 
+  it.each([',', ';', '\t'])('trims only the column whose name has a space after %j', (delimiter) => {
+    const columns = read('id,note, memo\n 01, a , m '.replaceAll(',', delimiter));
+    expect(columns.map((column) => values(cast(column, 'BYTES')))).toEqual([[' 01'], [' a '], ['m']]);
+  });
+
   it('reads a cell of spaces as text among text, as missing among numbers, and as padding outside the table', () => {
     expect(table('a,b,\n\u3000,1, \ny, ,\nx,2, , \n , , \n')).toEqual([
       ['a', 'BYTES', ['\u3000', 'y', 'x']],

@@ -234,7 +234,7 @@ test('bad rows are set aside with their number, reason and text, and the rest ke
 });
 
 test.each([
-  [`Flowers of 2024\n${CSV}`, 'id', /no column "id" to keep/],
+  [`Flowers of 2024\n${CSV}`, 'id', /no column "id" to keep, but only "Flowers of 2024"; remove any title/],
   [CSV.replace('petal_width', 'width'), 'id', /no row could be scored\n.*missing column "petal_width"/],
   [Buffer.from(`\ufeff${CSV}`, 'utf16le'), 'id', /UTF-16/],
   ['', undefined, /it is empty/],
@@ -271,6 +271,22 @@ test("a column's decimal mark holds in every call, whatever its neighbours have"
   const scored = async (rows) => (await score(save('a.csv', `id;tags;x\n${rows}`), options)).text;
   expect(await scored('1;1,2;1.234\n2;3,4;0.5\n')).toBe('id,y\n1,1.234\n2,0.5\n');
   expect(await scored('1;1,2;1.234\n2;3,4;5\n')).toBe('id,y\n1,1234.0\n2,5.0\n');
+});
+
+test.each([
+  ['a.csv', 'id;x\n1.1;950\n2.1;1.234\n', 'could be 1.234 or 1234'],
+  ['a.tsv', 'id\tx\n1,5\t950\n2,3\t1,234\n', 'could be 1234 or 1.234'],
+])('ids that look like fractions make no fraction of a thousand in %s', async (name, content, reason) => {
+  const echo = moduleBackend([spec('x', 'FP64')], [spec('y', 'FP64')], '({ x }) => ({ y: x.data })');
+  const { code, stderr } = await score(save(name, content), { config: saveConfig(withModels({ iris: echo })) });
+  expect([code, stderr]).toEqual([1, expect.stringContaining(reason)]);
+});
+
+test.each(['m', '"m"'])('a padded column is trimmed, and a last row may say Total after its id: %s', async (memo) => {
+  const echo = moduleBackend([spec('x', 'FP64')], [spec('y', 'FP64')], '({ x }) => ({ y: x.data })');
+  const input = save('a.csv', `id,x, memo\n 1,1, a \n2,2,${memo}\n3,3,Total\n`);
+  const { text } = await score(input, { config: saveConfig(withModels({ iris: echo })), keep: 'id,memo' });
+  expect(text).toBe('id,memo,y\n" 1",a,1.0\n2,m,2.0\n3,Total,3.0\n');
 });
 
 test.each([

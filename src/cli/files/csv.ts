@@ -2,7 +2,7 @@ import { open } from 'node:fs/promises';
 import { witnessesOf } from '../../codecs/csv/numbers.js';
 import { readPlainCsv } from '../../codecs/csv/plain.js';
 import { type CsvPart, readCsv, TOTAL } from '../../codecs/csv/read.js';
-import { findDelimiter, readRows, STATED_DELIMITER } from '../../codecs/csv/rows.js';
+import { findDelimiter, isSpace, readRows, STATED_DELIMITER } from '../../codecs/csv/rows.js';
 import { isUtf16 } from '../../codecs/utf16.js';
 import { cast } from '../../core/cast.js';
 import { attempt, badRequest, GatewayError } from '../../core/errors.js';
@@ -45,6 +45,7 @@ export async function openCsv(path: string, escaping?: Escape): Promise<Reader> 
   ]);
   const cellsOf = (text: Buffer) => readRows(text, true, { delimiter }).rows.flatMap(({ cells }) => cells);
   const names = cellsOf(header);
+  const isPadded = header.includes(', ');
 
   const sampled = starts
     .map((start, at) => attempt(() => cellsOf(standard(bytes.subarray(start, ends[at])))) ?? [])
@@ -78,7 +79,7 @@ export async function openCsv(path: string, escaping?: Escape): Promise<Reader> 
             records,
             attempt(() => cellsOf(standard(records.bytes.subarray(records.starts.at(-1))))),
           );
-        const columns = readPlainCsv(names, body, end - start, part) ?? readQuoted(body, part);
+        const columns = (isPadded ? undefined : readPlainCsv(names, body, end - start, part)) ?? readQuoted(body, part);
         if (commonRows(columns) !== end - start)
           throw badRequest(`CSV line ${line} is not one row; look at its line breaks`);
         const byName = new Map(columns.map((column) => [column.name, column]));
@@ -112,7 +113,7 @@ export async function openCsv(path: string, escaping?: Escape): Promise<Reader> 
 }
 
 function refuseTotal({ lines }: TextRecords, cells: readonly string[] = []): void {
-  if (cells.length > 1 && cells.some((cell) => TOTAL.test(cell))) {
+  if (cells.length > 1 && TOTAL.test(cells.find((cell) => !isSpace(cell)) ?? '')) {
     throw badRequest(`CSV line ${lines.at(-1)} is the last, and looks like a total of the rows above it; remove it`);
   }
 }

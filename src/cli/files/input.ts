@@ -76,8 +76,13 @@ export class Input {
       try {
         const reader = withValues(await open(file, this.options.escape), values);
         const absent = this.options.keep?.find((name) => !reader.columns.includes(name));
-        if (absent !== undefined)
-          throw new Error(`it has no column ${quote(absent)} to keep${suggest(absent, reader.columns.slice(0, 100))}`);
+        if (absent !== undefined) {
+          const hint =
+            reader.columns.length === 1
+              ? `, but only ${quote(reader.columns[0]!)}; remove any title above the header`
+              : suggest(absent, reader.columns.slice(0, 100));
+          throw new Error(`it has no column ${quote(absent)} to keep${hint}`);
+        }
         yield* reader.blocks();
       } catch (error) {
         if (existsSync(file)) throw new Error(`${file}: ${messageOf(error)}`);

@@ -56,12 +56,13 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; pa
   const proven = evidence.map(provenMarks);
   const inFile = new Set(proven.flatMap((marks) => [...marks]));
   return columns.map((column, at) => {
+    const others = part && looksGrouped(evidence[at]!, inFile) ? new Set<DecimalMark>() : inFile;
     return columnTensor({
       ...column,
       lines,
       rowsBefore: part?.rowsBefore,
       commasPartCells: delimiter === ',',
-      marks: possibleMarks(evidence[at]!, proven[at]!, inFile, delimiter),
+      marks: possibleMarks(evidence[at]!, proven[at]!, others, delimiter),
     });
   });
 }
@@ -165,6 +166,11 @@ function checkNoTotal(last: Row, columns: readonly { cells: readonly string[] }[
     return numbers.filter(Boolean).length > 1 && Math.abs(sum - total) < 1e-6 * Math.abs(total);
   });
   if (addsUp) throw badRequest(`CSV line ${last.line} is a total of the rows above it; remove it`);
+}
+
+/** In a whole file, `950` and `1.234` with no other fraction outweigh another column's `1.1`, which may be an id. */
+function looksGrouped(cells: readonly string[], marks: ReadonlySet<DecimalMark>): boolean {
+  return [...marks].some((mark) => cells.some((cell) => cell.includes(mark))) && hasWholeNumber(cells);
 }
 
 /** What settles a number such as `1,500`: its own column first, then the rest of the file, then the delimiter. */

@@ -46,13 +46,20 @@ function decode(bytes: Buffer): string {
   }
 }
 
-/** The spaces around an unquoted cell are its own, except in a file that is typed with them from its first line on. */
+/** Whether the spaces around a column's unquoted cells are padding: its name has one before it, or all but the first do. */
+function paddingOf(text: string, delimiter: string, mayHaveHeader: boolean): (column: number) => boolean {
+  const [first = ''] = FIRST_ROW.exec(text.slice(0, SAMPLE_LENGTH)) ?? [];
+  const cells = first.replace(/"[^"]*"?/g, '""').split(delimiter);
+  const spaced = cells.map((cell) => cell.startsWith(' '));
+  if (!spaced.includes(true, 1)) return () => false;
+  if (!spaced.includes(false, 1)) return () => true;
+  return (column) => mayHaveHeader && spaced[column] === true;
+}
+
 function split(text: string, delimiter: string, mayHaveHeader: boolean, linesBefore: number): Row[] {
   const rows: Row[] = [];
   const mark = delimiter.charCodeAt(0);
-  const [first = ''] = FIRST_ROW.exec(text.slice(0, SAMPLE_LENGTH)) ?? [];
-  const [, ...later] = first.replace(/"[^"]*"?/g, '""').split(delimiter);
-  const isSpaced = later.length > 0 && later[mayHaveHeader ? 'some' : 'every']((cell) => cell.startsWith(' '));
+  const isPadded = paddingOf(text, delimiter, mayHaveHeader);
   let line = 1;
 
   for (let at = 0; at < text.length; at++, line++) {
@@ -68,7 +75,7 @@ function split(text: string, delimiter: string, mayHaveHeader: boolean, linesBef
         ({ cell, end } = readQuoted(text, cell, end, mark, row.line));
         line += cell.match(LINE_BREAKS)?.length ?? 0;
         row.blank = false;
-      } else if (isSpaced) cell = cell.trim();
+      } else if (isPadded(row.cells.length)) cell = cell.trim();
       row.cells.push(cell);
       if (text.charCodeAt(end) === mark) continue;
       at = text.startsWith('\r\n', end) ? end + 1 : end;
