@@ -38,6 +38,6 @@ test('a line holds its own call and nothing of the one before, whichever one fie
   for (const [key, value] of others.flatMap(Object.entries)) {
     own = { ...own, [key]: value };
     const expected = { tensorgateCapture: 1, ...own, time: new Date(own.time) };
-    expect(JSON.parse(write(own))).toEqual(JSON.parse(JSON.stringify(expected, plain)));
+    expect(JSON.parse(Buffer.from(write(own)))).toEqual(JSON.parse(JSON.stringify(expected, plain)));
   }
 });

@@ -43,7 +43,7 @@ type CallHead = Head<Captured, 'model' | 'servedBy' | 'identity' | 'protocol' | 
 type TensorHead = Head<Tensor, 'name' | 'datatype' | 'shape' | 'mediaType'>;
 
 /** Makes a writer of lines. A line has to be copied before any other JSON is written. */
-export function captureWriter(): (captured: Captured) => Buffer {
+export function captureWriter(): (captured: Captured) => Uint8Array {
   const inputHeads: TensorHead[] = [];
   const outputHeads: TensorHead[] = [];
   let head: CallHead | undefined;

@@ -123,9 +123,9 @@ export class Output {
   }
 
   /** Ends the output. The next one may write over these bytes. */
-  toView(): Buffer {
+  toView(): Uint8Array {
     spare = this.#first;
-    return this.bytes.subarray(0, this.at);
+    return new Uint8Array(this.words.buffer, this.words.byteOffset, this.at);
   }
 
   /** Ends the output. */

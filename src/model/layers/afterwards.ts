@@ -14,6 +14,8 @@ export interface Finished {
   readonly caller: Context;
   readonly outcome: InferResponse | GatewayError;
   readonly ms: number;
+  /** When it was answered, in ms since 1970. */
+  readonly time: number;
 }
 
 /** Work on a share of the calls. It must not throw. */
@@ -27,6 +29,8 @@ export interface Chore {
 /** Does a chore once a caller has its answer. A call that the chore will not see passes untouched. */
 export class Afterwards {
   #due: Finished[] = [];
+  /** That of all the calls that are due, which one turn of the event loop has answered. */
+  #time = 0;
   readonly #running = new Set<Promise<unknown>>();
 
   constructor(
@@ -36,8 +40,8 @@ export class Afterwards {
 
   readonly layer: Layer<UnboundRequest> = (next) => (unbound, caller) => {
     const { chore, env } = this;
-    if (unbound.operation === 'relay' || env.random() >= chore.sample || chore.declines?.())
-      return next(unbound, caller);
+    const isSampled = unbound.operation !== 'relay' && (chore.sample === 1 || env.random() < chore.sample);
+    if (!isSampled || chore.declines?.()) return next(unbound, caller);
     const startedAt = env.clock.now();
     const answer = next(unbound, caller);
     answer.then(
@@ -61,9 +65,12 @@ export class Afterwards {
   };
 
   #add(unbound: UnboundRequest, caller: Context, outcome: Finished['outcome'], startedAt: number): void {
-    const count = this.#due.push({ unbound, caller, outcome, ms: this.env.clock.now() - startedAt });
-    // That is after the promises which write the reply, and before other requests push this one out of the CPU's cache.
-    if (count === 1) process.nextTick(this.start);
+    if (this.#due.length === 0) {
+      this.#time = Date.now();
+      // That is after the promises which write the reply, and before other requests push this one out of the CPU's cache.
+      process.nextTick(this.start);
+    }
+    this.#due.push({ unbound, caller, outcome, ms: this.env.clock.now() - startedAt, time: this.#time });
   }
 }
 

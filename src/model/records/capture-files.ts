@@ -46,7 +46,7 @@ export class CaptureFiles {
     this.#prefix = `${encodeURIComponent(model)}-`;
   }
 
-  add(line: Buffer): void {
+  add(line: Uint8Array): void {
     if (line.length > this.maxSize || this.#waitingBytes + line.length > MAX_WAITING_BYTES) {
       this.observer.drop(line.length > this.maxSize ? 'too_large' : 'backlog');
       return;

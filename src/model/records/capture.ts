@@ -34,13 +34,13 @@ export function capture(options: CaptureOptions): Chore {
   const writeCaptured = captureWriter();
   const recordsPerCall = path === undefined ? kindsOf(options, true).length : 1;
 
-  function record({ unbound, caller, outcome, ms }: Finished, payload: Payload, known: Signature): void {
+  function record({ unbound, caller, outcome, ms, time }: Finished, payload: Payload, known: Signature): void {
     const { requestId: id, servedBy } = caller.trace;
     const { inputs, parameters, table, named, freeForm } = payload;
     const failed = outcome instanceof GatewayError;
     const captured: Captured = {
       id,
-      time: Date.now(),
+      time,
       model,
       servedBy,
       identity: options.identityOf(servedBy ?? model),

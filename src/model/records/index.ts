@@ -15,7 +15,7 @@ import { type DropReason, sinkObserver } from './observer.js';
 export type Entry =
   | { readonly kind: 'shadow'; readonly shadowed: Shadowed }
   // Its bytes are only lent.
-  | { readonly kind: 'line'; readonly line: Buffer }
+  | { readonly kind: 'line'; readonly line: Uint8Array }
   | { readonly kind: 'event'; readonly event: HttpMessage }
   | { readonly kind: 'rows'; readonly rows: WatchedRows };
 

@@ -16,7 +16,8 @@ export function sinkObserver(model: string, sink: Sink, { metrics, log, clock }:
   let warnedAt = -Infinity;
   let isFailing = false;
   metrics.recorded.inc({ model, sink }, 0);
-  for (const reason of DROP_REASONS) metrics.dropped.inc({ model, sink, reason }, 0);
+  const dropped = new Map(DROP_REASONS.map((reason) => [reason, metrics.dropped.labels({ model, sink, reason })]));
+  for (const series of dropped.values()) series.inc(0);
   return {
     done(count) {
       metrics.recorded.inc({ model, sink }, count);
@@ -24,7 +25,7 @@ export function sinkObserver(model: string, sink: Sink, { metrics, log, clock }:
       isFailing = false;
     },
     drop(reason, count = 1, cause = undefined) {
-      metrics.dropped.inc({ model, sink, reason }, count);
+      dropped.get(reason)!.inc(count);
       if (cause === undefined || clock.now() - warnedAt < WARN_EVERY_MS) return;
       warnedAt = clock.now();
       isFailing = true;
