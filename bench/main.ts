@@ -9,7 +9,7 @@ import { floods } from './floods.js';
 import { fuzz } from './fuzz.js';
 import { grpc } from './grpc.js';
 import type { Comparison, Run } from './harness/comparison.js';
-import { hardware, table, writeBlock, writeChart } from './harness/page.js';
+import { hardware, table, writeChart, writeFigures } from './harness/page.js';
 import { json } from './json.js';
 import { largest } from './largest.js';
 import { lone } from './lone.js';
@@ -72,8 +72,8 @@ async function perform(name: string): Promise<void> {
     const figures = table(await COMPARISONS[name]!(run));
     console.log(`\n## ${name} (${Math.round((Date.now() - startedAt) / 1000)} s)\n\n${figures}\n`);
     if (!write) return;
-    await writeBlock(name, quick ? `${figures}\n\nFrom a \`--quick\` run, too short to rely on.` : figures);
-    await writeBlock('hardware', hardware());
+    const caveat = quick ? '\n\nFrom a `--quick` run, too short to rely on.' : '';
+    await writeFigures(name, figures + caveat, positionals.length === 0);
     if (chart) await writeChart(chart);
   } finally {
     await Promise.all(servers.map((server) => server.stop()));

@@ -18,8 +18,15 @@ export function hardware(): string {
   return `${availableParallelism()} cores of ${cpus()[0]!.model}, ${memory}, ${type()} on ${machine()}, Node ${process.versions.node}.`;
 }
 
+/** A run of some comparisons leaves the page's hardware to the others, and names its own if that differs. */
+export async function writeFigures(name: string, figures: string, isWholeRun: boolean): Promise<void> {
+  if (isWholeRun) await writeBlock('hardware', hardware());
+  const isStated = (await readFile(PAGE, 'utf8')).includes(`\n${hardware()}\n`);
+  await writeBlock(name, isStated ? figures : `${figures}\n\nOn ${hardware()}`);
+}
+
 /** Replaces what stands between the page's two marks of this name. */
-export async function writeBlock(name: string, text: string): Promise<void> {
+async function writeBlock(name: string, text: string): Promise<void> {
   const [open, close] = [`<!-- bench:${name} -->`, `<!-- /bench:${name} -->`];
   const page = await readFile(PAGE, 'utf8');
   const [from, to] = [page.indexOf(open), page.indexOf(close)];
