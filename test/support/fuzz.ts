@@ -90,7 +90,7 @@ export function* fuzz({ seeds, read }, count, seed = 1) {
       if (asked + more > LIMIT) throw neverFits(LIMIT);
       asked += more;
     };
-    setMeter(room);
+    const usual = setMeter(room);
     let status = 200;
     const [before, startedAt] = [heapBytes(), performance.now()];
     try {
@@ -99,7 +99,7 @@ export function* fuzz({ seeds, read }, count, seed = 1) {
       status = error instanceof GatewayError ? error.status : 500;
     }
     const ms = performance.now() - startedAt;
+    setMeter(usual);
     yield { bytes, status, asked, allocated: heapBytes() - before, ms };
   }
-  setMeter(() => {});
 }

@@ -5,9 +5,9 @@ import { setMeter } from '../../src/core/memory/meter.js';
 /** Until the test ends, decoders on this thread may report this much in all. */
 export function limitMeter(limit) {
   let spent = 0;
-  setMeter((bytes) => {
+  const usual = setMeter((bytes) => {
     spent += bytes;
     if (spent > limit) throw neverFits(limit);
   });
-  onTestFinished(() => setMeter(() => {}));
+  onTestFinished(() => void setMeter(usual));
 }

@@ -40,6 +40,9 @@ export function endStretch(): void {
   stretch = 0;
 }
 
-export function setMeter(own: Meter): void {
+/** Gives the meter that it replaces. */
+export function setMeter(own: Meter): Meter {
+  const replaced = meter;
   meter = own;
+  return replaced;
 }
