@@ -56,13 +56,13 @@ export function readCsv(bytes: Buffer, options: { header: boolean | 'detect'; pa
   const proven = evidence.map(provenMarks);
   const inFile = new Set(proven.flatMap((marks) => [...marks]));
   return columns.map((column, at) => {
-    const others = part && looksGrouped(evidence[at]!, inFile) ? new Set<DecimalMark>() : inFile;
+    const isInDoubt = part && proven[at]!.size === 0 && looksGrouped(evidence[at]!, inFile);
     return columnTensor({
       ...column,
       lines,
       rowsBefore: part?.rowsBefore,
       commasPartCells: delimiter === ',',
-      marks: possibleMarks(evidence[at]!, proven[at]!, others, delimiter),
+      marks: possibleMarks(evidence[at]!, proven[at]!, isInDoubt ? new Set() : inFile, delimiter),
     });
   });
 }
