@@ -255,6 +255,11 @@ test.each([
   expect(await score(save('a.jsonl', content))).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
 });
 
+test('a file that has no header is not told to remove a title', async () => {
+  const { stderr } = await score(save('a.jsonl', '{"ids":1}\n'));
+  expect(stderr).toMatch(/no column "id" to keep.*did you mean/);
+});
+
 test('a null in place of a list is called that', async () => {
   const input = save('a.jsonl', `{"id":1,"X":[${FLOWERS[0]}]}\n{"id":2,"X":null}\n`);
   expect((await score(input)).stderr).toContain('row 2: "X" is null, but the model takes [-1,4]');

@@ -76,13 +76,8 @@ export class Input {
       try {
         const reader = withValues(await open(file, this.options.escape), values);
         const absent = this.options.keep?.find((name) => !reader.columns.includes(name));
-        if (absent !== undefined) {
-          const hint =
-            reader.columns.length === 1
-              ? `, but only ${quote(reader.columns[0]!)}; remove any title above the header`
-              : suggest(absent, reader.columns.slice(0, 100));
-          throw new Error(`it has no column ${quote(absent)} to keep${hint}`);
-        }
+        if (absent !== undefined)
+          throw new Error(`it has no column ${quote(absent)} to keep${hintFor(absent, file, reader)}`);
         yield* reader.blocks();
       } catch (error) {
         if (existsSync(file)) throw new Error(`${file}: ${messageOf(error)}`);
@@ -99,4 +94,10 @@ async function open(file: string, escaping?: Escape): Promise<Reader> {
   const format = formatOf(file);
   if (format === 'parquet') return (await import('./parquet.js')).openParquet(file);
   return format === 'jsonl' ? openJsonLines(file) : openCsv(file, escaping);
+}
+
+function hintFor(absent: string, file: string, { columns }: Reader): string {
+  const mayBeTitle = columns.length === 1 && ['csv', 'tsv'].includes(formatOf(file));
+  if (mayBeTitle) return `, but only ${quote(columns[0]!)}; remove any title above the header`;
+  return suggest(absent, columns.slice(0, 100));
 }
